@@ -2,6 +2,8 @@
 // time. Entry points named goc_<intrinsic> stand in for llvm.nvvm.<intrinsic>;
 // the other goc_ functions are called by the code that retarget.cpp inserts.
 #define _GNU_SOURCE
+#include "gpu.h"
+
 #include <pthread.h>
 #include <signal.h>
 #include <stdarg.h>
@@ -47,21 +49,6 @@ struct image {
 
 // ---- State ----
 
-enum counter { // The first three are updated by generated code.
-  INSTRUCTIONS,
-  ALLOC_SHARED,
-  INDIRECT_CALLS,
-  BARRIERS_DONE,
-  BARRIER_ARRIVALS,
-  MALLOCS,
-  CRITICAL_PATH,
-  SHARED_BYTES,
-  GENERIC_LAUNCHES,
-  SPMD_LAUNCHES,
-  TEAMS,
-  THREADS,
-  COUNTERS
-};
 static const char *const counter_names[COUNTERS] = {
     "instructions",     "alloc_shared",   "indirect_calls", "barriers",
     "barrier_arrivals", "device_mallocs", "critical_path",  "shared_bytes",
@@ -89,7 +76,7 @@ static enum { FORWARD, REVERSE, LOCKSTEP, RANDOM } schedule;
 static bool lax;
 static unsigned default_teams, default_threads;
 static uint64_t random_state, ticks, charged, last_exit;
-static unsigned char junk;
+unsigned char junk;
 
 static const struct image *image;
 static const char *kernel_name;
@@ -115,10 +102,8 @@ static uint32_t next_random(void) {
 }
 
 static bool within(uintptr_t p, uintptr_t start, uintptr_t size) { return p - start < size; }
-static bool is_local(uintptr_t p) {
-  return stacks && within(p, (uintptr_t)stacks, (uintptr_t)MAX_THREADS * STACK);
-}
-static bool is_shared(uintptr_t p) { return within(p, shared_span.address, shared_span.size); }
+bool is_local(uintptr_t p) { return stacks && within(p, (uintptr_t)stacks, (uintptr_t)MAX_THREADS * STACK); }
+bool is_shared(uintptr_t p) { return within(p, shared_span.address, shared_span.size); }
 
 // ---- Reports ----
 
@@ -176,8 +161,7 @@ static void print_blocked(void) {
   }
 }
 
-// Reports against the running thread if `frame` is given, else the whole team.
-__attribute__((format(printf, 2, 3))) static _Noreturn void fault(uintptr_t *frame, const char *format, ...) {
+_Noreturn void fault(uintptr_t *frame, const char *format, ...) {
   va_list args;
   va_start(args, format);
   fflush(stdout);
@@ -195,7 +179,6 @@ __attribute__((format(printf, 2, 3))) static _Noreturn void fault(uintptr_t *fra
   }
   _exit(FAULT_STATUS);
 }
-#define HERE ((uintptr_t *)__builtin_frame_address(0))
 
 static void on_signal(int number, siginfo_t *info, void *context) {
   if (number == SIGALRM)
@@ -592,77 +575,3 @@ REGISTER(globaltimer, ticks += 1000)
 bool goc_isspacep_shared(uintptr_t p) { return is_shared(p); }
 bool goc_isspacep_local(uintptr_t p) { return is_local(p); }
 bool goc_isspacep_global(uintptr_t p) { return !is_shared(p) && !is_local(p); }
-
-// ---- Device heap and printf ----
-
-struct chunk {
-  uint64_t size, mark;
-};
-static const uint64_t LIVE_CHUNK = 0x6b6e756863657669;
-
-void *goc_malloc(uint64_t size) {
-  struct chunk *c = malloc(sizeof *c + size);
-  if (!c)
-    return NULL;
-  *c = (struct chunk){size, LIVE_CHUNK};
-  goc_count[MALLOCS]++;
-  return memset(c + 1, junk, size);
-}
-
-void goc_free(void *p) {
-  if (!p)
-    return;
-  struct chunk *c = (struct chunk *)p - 1;
-  if (is_local((uintptr_t)p) || is_shared((uintptr_t)p) || c->mark != LIVE_CHUNK)
-    fault(HERE, "free of %p, which is not a live device allocation", p);
-  explicit_bzero(&c->mark, sizeof c->mark);
-  memset(p, junk, c->size);
-  __asm__ volatile("" : : "r"(p) : "memory"); // keep the scribble
-  free(c);
-}
-
-// Arguments arrive packed in one buffer, each at its natural alignment.
-static const void *take(const char **args, uintptr_t size) {
-  const char *p = (const char *)(((uintptr_t)*args + size - 1) & -size);
-  *args = p + size;
-  return p;
-}
-#define TAKE(type) (*(type const *)take(&args, sizeof(type)))
-
-int goc_vprintf(const char *format, const char *args) {
-  int converted = 0;
-  while (*format) {
-    if (*format != '%') {
-      putchar(*format++);
-      continue;
-    }
-    char spec[64] = {*format++};
-    size_t n = 1;
-    for (; *format && strchr("-+ #.*0123456789hlzjt", *format) && n < 48; format++) {
-      if (*format == '*')
-        n += sprintf(spec + n, "%d", TAKE(int));
-      else
-        spec[n++] = *format;
-    }
-    char kind = spec[n] = *format;
-    if (!kind)
-      break;
-    format++;
-    if (kind == '%') {
-      putchar('%');
-      continue;
-    }
-    converted++;
-    if (strchr("aAeEfFgG", kind))
-      printf(spec, TAKE(double));
-    else if (strchr("sp", kind))
-      printf(spec, TAKE(char *));
-    else if (!strchr("cdiouxX", kind))
-      fault(HERE, "unsupported printf conversion %s", spec);
-    else if (strpbrk(spec, "lzjt"))
-      printf(spec, TAKE(long));
-    else
-      printf(spec, TAKE(int));
-  }
-  return converted;
-}

@@ -16,7 +16,7 @@
 
 using namespace llvm;
 
-// Indices into goc_count; keep in step with gpu.c.
+// Indices into goc_count; keep in step with gpu.h.
 enum Counter { Instructions, AllocShared, IndirectCalls };
 
 // Whether a call may pass V for A. Functions that are exported or whose address is taken may get anything.
