@@ -1,0 +1,218 @@
+//! The registered kinds of attribute, with their types erased, and their strata.
+
+use crate::context::Source;
+use crate::graph::Graph;
+use crate::solver::column::Column;
+use crate::solver::tile::{Run, Task};
+use crate::{Attribute, Cx, Flow, Key, Lattice, Program};
+use rustc_hash::FxHashMap;
+use std::any::{Any, TypeId};
+use std::marker::PhantomData;
+
+/// A kind of attribute, by its place in a [`Registry`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct KindId(pub(crate) u32);
+
+impl KindId {
+    /// Its number, counted from zero in the order of [`Registry::kinds`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// One attribute at one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Node {
+    /// The attribute.
+    pub kind: KindId,
+    /// The key's [index](Key::index).
+    pub key: u32,
+}
+
+type Feed<A> = fn(&<A as Attribute>::Program, <A as Attribute>::Key) -> Option<<A as Attribute>::State>;
+
+pub(crate) struct Kind<P: Program> {
+    pub name: &'static str,
+    pub flow: Flow,
+    /// The kind itself comes first.
+    pub reads: Vec<(TypeId, KindId)>,
+    pub rule: Box<dyn Rule<P>>,
+    /// Each is a [`Feed`] of this kind.
+    feeds: Vec<Box<dyn Any + Send + Sync>>,
+}
+
+/// The kinds of attribute that a solve may create.
+pub struct Registry<P: Program> {
+    pub(crate) kinds: Vec<Kind<P>>,
+    ids: FxHashMap<TypeId, KindId>,
+}
+
+impl<P: Program> Default for Registry<P> {
+    fn default() -> Self {
+        Self { kinds: Vec::new(), ids: FxHashMap::default() }
+    }
+}
+
+impl<P: Program> Registry<P> {
+    /// Registers `A` and all that it reads. Doing so again changes nothing.
+    pub fn add<A: Attribute<Program = P>>(&mut self) -> KindId {
+        if let Some(id) = self.id::<A>() {
+            return id;
+        }
+        let id = KindId(self.kinds.len() as u32);
+        self.ids.insert(TypeId::of::<A>(), id);
+        self.kinds.push(Kind {
+            name: A::NAME,
+            flow: A::FLOW,
+            reads: vec![(TypeId::of::<A>(), id)],
+            rule: Box::new(Erased::<A>(PhantomData)),
+            feeds: Vec::new(),
+        });
+        A::reads(&mut Reads { registry: self, reader: id });
+        id
+    }
+
+    /// Adds a source of answers for `A`, asked before [`Attribute::known`]. They are taken on trust.
+    pub fn feed<A: Attribute<Program = P>>(&mut self, answer: fn(&P, A::Key) -> Option<A::State>) {
+        let id = self.add::<A>();
+        self.kinds[id.index()].feeds.push(Box::new(answer));
+    }
+
+    /// The id of `A`, if it is registered.
+    pub fn id<A: Attribute<Program = P>>(&self) -> Option<KindId> {
+        self.ids.get(&TypeId::of::<A>()).copied()
+    }
+
+    /// Every registered kind.
+    pub fn kinds(&self) -> impl ExactSizeIterator<Item = KindId> + use<P> {
+        (0..self.kinds.len() as u32).map(KindId)
+    }
+
+    /// A kind's [name](Attribute::NAME).
+    pub fn name(&self, kind: KindId) -> &'static str {
+        self.kinds[kind.index()].name
+    }
+
+    /// The other kinds that `kind` reads.
+    pub fn reads(&self, kind: KindId) -> impl Iterator<Item = KindId> {
+        self.kinds[kind.index()].reads[1..].iter().map(|read| read.1)
+    }
+
+    /// The node of `A` at `key`.
+    ///
+    /// # Panics
+    /// If `A` is not registered.
+    pub fn node<A: Attribute<Program = P>>(&self, program: &P, key: A::Key) -> Node {
+        let kind = self.id::<A>().unwrap_or_else(|| panic!("the attribute `{}` is not registered", A::NAME));
+        Node { kind, key: key.index(program) as u32 }
+    }
+
+    /// A node's key, as a message names it.
+    pub fn label(&self, program: &P, node: Node) -> String {
+        self.rule(node).label(program, node.key)
+    }
+
+    pub(crate) fn rule(&self, node: Node) -> &dyn Rule<P> {
+        &*self.kinds[node.kind.index()].rule
+    }
+
+    #[inline]
+    pub(crate) fn known<A: Attribute<Program = P>>(
+        &self,
+        kind: KindId,
+        program: &P,
+        key: A::Key,
+    ) -> Option<A::State> {
+        let mut feeds = self.kinds[kind.index()].feeds.iter();
+        feeds
+            .find_map(|feed| feed.downcast_ref::<Feed<A>>()?(program, key))
+            .or_else(|| A::known(program, key))
+    }
+
+    /// Each kind's stratum, counted from zero. Kinds that read each other share one. So do unrelated kinds
+    /// of equal depth and flow, which saves barriers and visits each unit while it is in the cache.
+    pub fn strata(&self) -> Vec<usize> {
+        let graph = Graph::from_lists(self.kinds().map(|kind| self.reads(kind).map(|read| read.0)));
+        let mut levels = vec![(0, Flow::Up); graph.len()];
+        for members in graph.components().members().iter() {
+            let members = members.iter().map(|&kind| kind as usize);
+            let below =
+                members.clone().flat_map(|kind| graph.successors(kind)).map(|&read| levels[read as usize].0);
+            let depth = 1 + below.max().unwrap_or(0);
+            let flow = members.clone().map(|kind| self.kinds[kind].flow).max().unwrap_or(Flow::Up);
+            members.for_each(|kind| levels[kind] = (depth, flow));
+        }
+        let mut distinct = levels.clone();
+        distinct.sort_unstable();
+        distinct.dedup();
+        levels.iter().map(|level| distinct.partition_point(|lower| lower < level)).collect()
+    }
+}
+
+/// Collects the kinds that one attribute reads. See [`Attribute::reads`].
+pub struct Reads<'a, P: Program> {
+    registry: &'a mut Registry<P>,
+    reader: KindId,
+}
+
+impl<P: Program> Reads<'_, P> {
+    /// Declares a read of `A`, and registers `A`.
+    pub fn add<A: Attribute<Program = P>>(&mut self) -> &mut Self {
+        let read = (TypeId::of::<A>(), self.registry.add::<A>());
+        let reads = &mut self.registry.kinds[self.reader.index()].reads;
+        if !reads.contains(&read) {
+            reads.push(read);
+        }
+        self
+    }
+}
+
+/// What the solvers need of an attribute without knowing its type.
+pub(crate) trait Rule<P: Program>: Send + Sync {
+    fn count(&self, program: &P) -> usize;
+    fn unit(&self, program: &P, key: u32) -> usize;
+    fn label(&self, program: &P, key: u32) -> String;
+    fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool;
+    fn column(&self) -> Box<dyn Column>;
+    fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>);
+    /// Runs the rule from the best state, and returns a column that holds just the result.
+    fn evaluate(
+        &self,
+        program: &P,
+        registry: &Registry<P>,
+        node: Node,
+        source: &mut dyn Source<P>,
+    ) -> Box<dyn Column>;
+}
+
+struct Erased<A>(PhantomData<fn() -> A>);
+
+impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
+    fn count(&self, program: &P) -> usize {
+        A::Key::count(program)
+    }
+    fn unit(&self, program: &P, key: u32) -> usize {
+        A::Key::from_index(program, key as usize).unit(program)
+    }
+    fn label(&self, program: &P, key: u32) -> String {
+        A::Key::from_index(program, key as usize).label(program)
+    }
+    fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool {
+        registry.known::<A>(node.kind, program, A::Key::from_index(program, node.key as usize)).is_some()
+    }
+    fn column(&self) -> Box<dyn Column> {
+        Box::new(Vec::<A::State>::new())
+    }
+    fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>) {
+        run.execute::<A>(task);
+    }
+    fn evaluate(
+        &self,
+        program: &P,
+        registry: &Registry<P>,
+        node: Node,
+        source: &mut dyn Source<P>,
+    ) -> Box<dyn Column> {
+        Box::new(vec![Cx::<A>::evaluate(program, registry, node, A::State::best(), source)])
+    }
+}

@@ -1,0 +1,120 @@
+//! The result of a solve: states, and the reasons for them.
+
+use crate::context::{Source, typed};
+use crate::solver::column::Column;
+use crate::solver::store::{Slot, Store};
+use crate::solver::tile::Tile;
+use crate::{Attribute, Cause, Facts, Key, Lattice, Node, Program, Registry, Statistics, ThreadUse};
+use std::any::Any;
+
+/// The final state of every node that was created.
+pub struct Solution<'p, P: Program> {
+    pub(crate) store: Store<'p, P>,
+    pub(crate) tiles: Vec<Option<Box<Tile<P::Place>>>>,
+    pub(crate) statistics: Statistics,
+    pub(crate) thread_use: ThreadUse,
+}
+
+impl<'p, P: Program> Solution<'p, P> {
+    /// The program.
+    pub fn program(&self) -> &'p P {
+        self.store.program
+    }
+
+    /// The kinds.
+    pub fn registry(&self) -> &'p Registry<P> {
+        self.store.registry
+    }
+
+    /// The state of `A` at `key`, unless nothing asked for it or the budget ended first.
+    #[inline]
+    pub fn solved<A: Attribute<Program = P>>(&self, key: A::Key) -> Option<A::State> {
+        let Store { program, registry, .. } = self.store;
+        let node = registry.node::<A>(program, key);
+        registry.known::<A>(node.kind, program, key).or_else(|| {
+            let (table, slot) = self.store.published(self.store.tile(key.unit(program)), node)?;
+            Some(typed::<A::State>(table.state(slot)).clone())
+        })
+    }
+
+    /// The state of `A` at `key`. One that is not [solved](Solution::solved) is the worst, which is true.
+    #[inline]
+    pub fn get<A: Attribute<Program = P>>(&self, key: A::Key) -> A::State {
+        self.solved::<A>(key).unwrap_or_else(A::State::worst)
+    }
+
+    /// The counted work.
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    /// How the updates were spread over the threads.
+    pub fn thread_use(&self) -> &ThreadUse {
+        &self.thread_use
+    }
+
+    /// Every node that was created.
+    pub fn nodes(&self) -> impl Iterator<Item = Node> {
+        self.store.published.iter().flat_map(|table| &table.entries).map(|entry| entry.node)
+    }
+
+    /// How often a node's rule ran.
+    pub fn updates(&self, node: Node) -> u32 {
+        self.locate(node).map_or(0, |(tile, slot)| tile.private[slot as usize].updates)
+    }
+
+    /// What lowered a node, oldest first. It is empty for a perfect node and for a known answer.
+    pub fn causes(&self, node: Node) -> Vec<Cause<P::Place>> {
+        self.locate(node).map_or_else(Vec::new, |(tile, slot)| tile.causes(slot))
+    }
+
+    /// The way from a node to the root of its first fall. It has no cycle, because a state that
+    /// lowers another has fallen earlier.
+    pub fn chain(&self, node: Node) -> impl Iterator<Item = (Node, Cause<P::Place>)> {
+        let link = |node| Some((node, *self.causes(node).first()?));
+        std::iter::successors(link(node), move |(_, cause)| link(cause.via?))
+    }
+
+    /// The nodes that a node's rule reads, given the final states: what its state rests on.
+    pub fn dependencies(&self, node: Node) -> Vec<Node> {
+        let mut reads = self.locate(node).map_or_else(Vec::new, |_| self.replay(node).1);
+        reads.sort_unstable();
+        reads.dedup();
+        reads
+    }
+
+    pub(crate) fn locate(&self, node: Node) -> Option<(&Tile<P::Place>, Slot)> {
+        let slot = self.store.slot(node)?;
+        Some((self.tiles[self.store.tile(self.store.unit(node)) as usize].as_ref()?, slot))
+    }
+
+    /// Runs a node's rule once more on the final states. Returns its result and its reads.
+    pub(crate) fn replay(&self, node: Node) -> (Box<dyn Column>, Vec<Node>) {
+        let Store { program, registry, .. } = self.store;
+        let mut source = Replay { store: &self.store, reads: Vec::new() };
+        (registry.rule(node).evaluate(program, registry, node, &mut source), source.reads)
+    }
+}
+
+impl<'p, P: Program> Facts<'p, P> for &Solution<'p, P> {
+    #[inline]
+    fn program(&self) -> &'p P {
+        self.store.program
+    }
+    #[inline]
+    fn get<A: Attribute<Program = P>>(&mut self, key: A::Key) -> A::State {
+        Solution::get::<A>(self, key)
+    }
+}
+
+struct Replay<'a, P: Program> {
+    store: &'a Store<'a, P>,
+    reads: Vec<Node>,
+}
+
+impl<P: Program> Source<P> for Replay<'_, P> {
+    fn read(&mut self, node: Node, unit: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
+        self.reads.push(node);
+        self.store.published(self.store.tile(unit), node).map(|(table, slot)| table.state(slot))
+    }
+}

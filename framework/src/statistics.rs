@@ -1,0 +1,89 @@
+//! What a solve did, as plain data.
+
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::ops::AddAssign;
+
+/// Counted work.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Counts {
+    /// Nodes created.
+    pub nodes: u64,
+    /// Runs of a rule, discarded ones included.
+    pub updates: u64,
+    /// Runs thrown away because a lower stratum had to be solved first.
+    pub discarded: u64,
+    /// Reads of another node.
+    pub reads: u64,
+    /// Falls passed on by [`crate::Cx::inherit`], without a run of the rule.
+    pub inherited: u64,
+    /// Falls of a state.
+    pub changes: u64,
+    /// Falls that widening made deeper.
+    pub widenings: u64,
+    /// Nodes set to their worst state because the budget ran out.
+    pub cut: u64,
+}
+
+impl Counts {
+    /// The measure that the budget limits.
+    pub fn work(&self) -> u64 {
+        self.updates + self.reads + self.inherited
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.nodes += other.nodes;
+        self.updates += other.updates;
+        self.discarded += other.discarded;
+        self.reads += other.reads;
+        self.inherited += other.inherited;
+        self.changes += other.changes;
+        self.widenings += other.widenings;
+        self.cut += other.cut;
+    }
+}
+
+/// One step: the dirty tiles of one wave, each run until it is quiet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Step {
+    /// The stratum that was being solved.
+    pub stratum: usize,
+    /// How many tiles ran.
+    pub tiles: usize,
+    /// The [work](Counts::work) of the busiest of them.
+    pub span: u64,
+    /// Their work together.
+    #[serde(flatten)]
+    pub counts: Counts,
+}
+
+/// Why a solve ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// Every rule is satisfied.
+    #[default]
+    Fixpoint,
+    /// The budget ran out, and all that was unfinished went to its worst state.
+    Budget,
+}
+
+/// The account of a solve. It is the same for every thread count.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Statistics {
+    /// Why it ended.
+    pub stop: Stop,
+    /// How many tiles the program was cut into.
+    pub tiles: usize,
+    /// All work.
+    pub total: Counts,
+    /// The work of each kind that had any.
+    pub kinds: BTreeMap<&'static str, Counts>,
+    /// Each step, in order.
+    pub steps: Vec<Step>,
+}
+
+/// For each kind, the updates that each thread ran. Unlike [`Statistics`], it varies from run to run.
+pub type ThreadUse = BTreeMap<&'static str, Vec<u64>>;

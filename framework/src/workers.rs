@@ -1,0 +1,56 @@
+//! The threads that a run may use.
+
+use rayon::prelude::*;
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+
+/// A private thread pool, or the calling thread alone. Results never depend on which.
+#[derive(Debug, Default)]
+pub struct Workers(Option<ThreadPool>);
+
+impl Workers {
+    /// Runs everything on the calling thread.
+    pub fn inline() -> Self {
+        Self(None)
+    }
+
+    /// Runs on `threads` threads. A count of one starts none.
+    pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
+        Ok(Self((threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose()?))
+    }
+
+    /// How many threads do the work.
+    pub fn threads(&self) -> usize {
+        self.0.as_ref().map_or(1, ThreadPool::current_num_threads)
+    }
+
+    /// Runs `job` inside the pool, so that the parallel loops in it start without waking a thread.
+    pub fn install<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
+        match &self.0 {
+            Some(pool) => pool.install(job),
+            None => job(),
+        }
+    }
+
+    /// Calls `job` on each item.
+    pub fn for_each<T: Send>(&self, items: &mut [T], job: impl Fn(&mut T) + Send + Sync) {
+        match &self.0 {
+            Some(pool) => pool.install(|| items.par_iter_mut().with_max_len(1).for_each(job)),
+            None => items.iter_mut().for_each(job),
+        }
+    }
+
+    /// Collects `job` of each number below `count`, in order.
+    pub fn map<R: Send>(&self, count: usize, job: impl Fn(usize) -> R + Send + Sync) -> Vec<R> {
+        // Items differ widely in cost, and rayon's own splitting stops at a few pieces per thread.
+        let piece = (count / (32 * self.threads())).max(1);
+        match &self.0 {
+            Some(pool) => pool.install(|| (0..count).into_par_iter().with_max_len(piece).map(job).collect()),
+            None => (0..count).map(job).collect(),
+        }
+    }
+
+    /// The calling thread's number, below [`Workers::threads`].
+    pub fn current(&self) -> usize {
+        self.0.as_ref().and_then(ThreadPool::current_thread_index).unwrap_or(0)
+    }
+}
