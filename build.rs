@@ -1,0 +1,8 @@
+//! Lets the binaries find LLVM's library where it is not on the system's search path.
+
+fn main() {
+    let folder =
+        std::env::var("DEP_OPTIMIST_SHIM_LIBDIR").expect("optimist-llvm names LLVM's library folder");
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+}

@@ -1,0 +1,128 @@
+//! Who calls whom: directly, through a `!callback` broker, or in ways that cannot be seen.
+
+use crate::{Callee, Function, FunctionId, Module, Site, Value};
+use fixedbitset::FixedBitSet;
+use optimist_framework::graph::{Components, Graph, Lists};
+use std::sync::OnceLock;
+
+/// One way in which a function is entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller {
+    /// The call: to the function itself, or to a broker that calls it back.
+    pub site: Site,
+    /// For a broker, which of its [callbacks](Function::callbacks) this is. The call then happens at some
+    /// later time, any number of times, and perhaps on another thread.
+    pub callback: Option<u16>,
+}
+
+impl Caller {
+    /// The caller's value that parameter `index` receives, if that is known.
+    #[inline]
+    pub fn argument(self, module: &Module, index: usize) -> Option<Value> {
+        let call = module.call(self.site)?;
+        let Some(callback) = self.callback else { return call.arguments().get(index).copied() };
+        let callback = &call.function?.callbacks[usize::from(callback)];
+        let source = match callback.payload.get(index) {
+            Some(&source) => source?,
+            None if callback.passes_varargs => {
+                call.function?.parameters.len() + index - callback.payload.len()
+            }
+            None => return None,
+        };
+        // The broker of a `byval` argument passes on its own copy.
+        call.arguments().get(source).copied().filter(|_| !call.parameter_has(source, crate::Flags::COPIED))
+    }
+}
+
+/// The call graph of a module.
+#[derive(Debug)]
+pub struct CallGraph {
+    /// One more vertex follows the functions. It is the unit of globals, and has no edges.
+    graph: Graph,
+    callers: Lists<Caller>,
+    address_taken: FixedBitSet,
+    components: OnceLock<Components>,
+}
+
+impl CallGraph {
+    pub(crate) fn new(functions: &[Function]) -> Self {
+        let (mut graph, mut entries) = (Graph::default(), Vec::new());
+        // By function, the references to it that are not callbacks.
+        let mut references = vec![0u32; functions.len()];
+        let mut last_caller = vec![u32::MAX; functions.len()];
+        for (function, id) in functions.iter().zip(0..) {
+            let (body, first) = (&function.body, entries.len());
+            for &(_, value) in body.references() {
+                if let Value::Function(target) = value {
+                    references[target.index()] += 1;
+                }
+            }
+            for call in body.calls() {
+                let Callee::Direct(callee) = call.callee else { continue };
+                let site = FunctionId(id).at(call.inst);
+                entries.push((callee.0, Caller { site, callback: None }));
+                for (callback, number) in functions[callee.index()].callbacks.iter().zip(0..) {
+                    let arguments = &body.operands(call.inst)[..call.arguments as usize];
+                    if let Some(&Value::Function(target)) = arguments.get(callback.callee) {
+                        entries.push((target.0, Caller { site, callback: Some(number) }));
+                        // A broker that also passes the pointer on, or names it twice, may leak it.
+                        let brokered = &functions[callee.index()].callbacks;
+                        let is_plain =
+                            brokered.iter().filter(|other| other.callee == callback.callee).count() == 1
+                                && brokered
+                                    .iter()
+                                    .all(|other| !other.payload.contains(&Some(callback.callee)))
+                                && callback.callee < functions[callee.index()].parameters.len();
+                        references[target.index()] -= u32::from(is_plain);
+                    }
+                }
+            }
+            let callees = entries[first..].iter().map(|entry| entry.0);
+            graph.push(
+                callees.filter(|&callee| std::mem::replace(&mut last_caller[callee as usize], id) != id),
+            );
+        }
+        graph.push([]);
+        let is_taken = |&function: &usize| references[function] > 0 || functions[function].has_hidden_uses;
+        CallGraph {
+            graph,
+            callers: Lists::grouped(functions.len(), &entries),
+            address_taken: (0..functions.len()).filter(is_taken).collect(),
+            components: OnceLock::new(),
+        }
+    }
+
+    /// The direct and callback edges, each once.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
+    }
+
+    /// The strongly connected components of [`CallGraph::graph`]. Recursion through a function pointer or
+    /// through code outside the module does not show in them.
+    pub fn components(&self) -> &Components {
+        self.components.get_or_init(|| self.graph.components())
+    }
+
+    /// The functions that `function` calls directly or through a broker, each once.
+    pub fn callees(&self, function: FunctionId) -> impl Iterator<Item = FunctionId> {
+        self.graph.successors(function.index()).iter().map(|&callee| FunctionId(callee))
+    }
+
+    /// The calls of `function` that can be seen, in the module's order. There may be others.
+    #[inline]
+    pub fn callers(&self, function: FunctionId) -> &[Caller] {
+        self.callers.list(function.index())
+    }
+
+    /// Whether `function` is visible outside the module, or its address is taken.
+    #[inline]
+    pub fn has_unknown_callers(&self, function: FunctionId) -> bool {
+        self.address_taken.contains(function.index())
+    }
+
+    /// The calls of `function`, if there can be no others.
+    #[inline]
+    pub fn all_callers(&self, function: FunctionId) -> Option<&[Caller]> {
+        (!self.has_unknown_callers(function)).then(|| self.callers(function))
+    }
+}

@@ -1,0 +1,352 @@
+//! How attributes are offered to users and turned into edits. Built-in domains and plugins use the same API.
+
+use crate::{BlockId, FunctionId, Header, Located, Module, Plan, Position, Site, Solution, Solver};
+use optimist_framework::{Attribute, Key, KindId, Lattice, Node, Registry, Workers};
+use serde_json::Value as Json;
+use std::marker::PhantomData;
+
+/// The names and source lines that a snapshot leaves in LLVM.
+pub trait Names {
+    /// The snapshot.
+    fn module(&self) -> &Module;
+    /// An instruction's name as LLVM prints it, such as `%sum` or `%3`. One with no result has none.
+    fn value(&self, site: Site) -> Option<String>;
+    /// A block's name as LLVM prints it, such as `%entry`.
+    fn block(&self, function: FunctionId, block: BlockId) -> String;
+    /// An instruction as LLVM prints it.
+    fn text(&self, site: Site) -> String;
+    /// `file:line:column` of a position, if there is debug info.
+    fn source(&self, position: Position) -> Option<String>;
+
+    /// A position as users write it.
+    fn position(&self, position: Position) -> String {
+        if let Position::Value(site) = position
+            && let Some(name) = self.value(site)
+        {
+            return format!("@{}:{name}", self.module()[site.function].name);
+        }
+        position.label(self.module())
+    }
+}
+
+/// An attribute that users see in `list` and `facts`, and that may be written into the module.
+///
+/// ```
+/// use optimist_framework::{Attribute, Cx};
+/// use optimist_ir::*;
+///
+/// struct Leaf;
+/// impl Attribute for Leaf {
+///     type Program = Module;
+///     type Key = FunctionId;
+///     type State = bool;
+///     const NAME: &'static str = "leaf";
+///
+///     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
+///         match cx.program().calls(function).next() {
+///             Some(call) => cx.give_up("makes a call", call.site),
+///             None => cx.program()[function].is_exact(),
+///         }
+///     }
+/// }
+/// impl Fact for Leaf {
+///     const ABOUT: &'static str = "the function calls nothing";
+///
+///     fn annotate(_: &Module, function: FunctionId, _: &bool, plan: &mut Plan) {
+///         plan.annotate(Target::Function(function), Annotation::String("leaf", "".into()));
+///     }
+/// }
+/// let domain = Domain::new("mine").annotate::<Leaf>();
+/// ```
+pub trait Fact: Attribute<Program = Module, Key: Located> {
+    /// One line that says what it means.
+    const ABOUT: &'static str;
+
+    /// Whether it has a meaning at `key`. Only such keys are seeded and listed.
+    fn applies(_module: &Module, _key: Self::Key) -> bool {
+        true
+    }
+
+    /// A state other than the worst, for `facts`. `null` leaves it out.
+    fn show(_names: &dyn Names, _key: Self::Key, state: &Self::State) -> Json {
+        let text = format!("{state:?}");
+        if text == "true" { Json::Bool(true) } else { Json::String(text) }
+    }
+
+    /// Plans the edits for a state other than the worst. Functions that are not editable are left out.
+    fn annotate(_module: &Module, _key: Self::Key, _state: &Self::State, _plan: &mut Plan) {}
+}
+
+/// Decides edits from solved attributes.
+///
+/// ```
+/// use optimist_ir::*;
+///
+/// struct CountKernels;
+/// impl Rewriter for CountKernels {
+///     fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
+///         let module = solution.program();
+///         let count = module.definitions().filter(|&f| module[f].convention == Convention::Kernel).count();
+///         plan.remarks.push(Remark::new(RemarkKind::Analysis, "kernels", Position::Module, count.to_string()));
+///     }
+/// }
+/// let domain = Domain::new("mine").rewrite(CountKernels);
+/// ```
+pub trait Rewriter: Send + Sync + 'static {
+    /// Registers the attributes that it seeds, unless its domain has them as facts.
+    fn register(&self, _registry: &mut Registry<Module>) {}
+    /// Asks for all that it will read. Anything else may read as the worst state.
+    fn seed(&self, _solver: &mut Solver<'_>) {}
+    /// Plans the edits of one editable function. Functions are planned in parallel.
+    fn plan_function(&self, _solution: &Solution<'_>, _function: FunctionId, _plan: &mut Plan) {}
+    /// Plans the edits that need a view of the whole module.
+    fn plan_module(&self, _solution: &Solution<'_>, _plan: &mut Plan) {}
+}
+
+/// A [`Fact`], with its type erased.
+pub trait FactKind: Send + Sync {
+    /// Its [name](Attribute::NAME).
+    fn name(&self) -> &'static str;
+    /// Its [meaning](Fact::ABOUT).
+    fn about(&self) -> &'static str;
+    /// Registers it.
+    fn register(&self, registry: &mut Registry<Module>);
+    /// Its id in a registry that has it.
+    fn id(&self, registry: &Registry<Module>) -> KindId;
+    /// The positions where it applies, within a defined function or outside all functions.
+    fn positions(&self, module: &Module, function: Option<FunctionId>) -> Vec<Position>;
+    /// Its node at a position, if it applies there.
+    fn node(&self, registry: &Registry<Module>, module: &Module, position: Position) -> Option<Node>;
+    /// The position of one of its nodes.
+    fn position(&self, module: &Module, node: Node) -> Position;
+    /// What holds at a position, if anything does.
+    fn show(&self, solution: &Solution<'_>, names: &dyn Names, position: Position) -> Option<Json>;
+}
+
+struct Erased<F>(PhantomData<fn() -> F>);
+
+impl<F: Fact> Erased<F> {
+    fn keys(module: &Module, function: Option<FunctionId>) -> impl Iterator<Item = F::Key> {
+        F::Key::within(module, function).filter(|&key| F::applies(module, key))
+    }
+
+    fn plan(solution: &Solution<'_>, function: Option<FunctionId>, plan: &mut Plan) {
+        for key in Self::keys(solution.program(), function) {
+            let state = solution.get::<F>(key);
+            if !state.is_worst() {
+                F::annotate(solution.program(), key, &state, plan);
+            }
+        }
+    }
+}
+
+impl<F: Fact> FactKind for Erased<F> {
+    fn name(&self) -> &'static str {
+        F::NAME
+    }
+    fn about(&self) -> &'static str {
+        F::ABOUT
+    }
+    fn register(&self, registry: &mut Registry<Module>) {
+        registry.add::<F>();
+    }
+    fn id(&self, registry: &Registry<Module>) -> KindId {
+        registry.id::<F>().expect("a domain's facts are registered with it")
+    }
+    fn positions(&self, module: &Module, function: Option<FunctionId>) -> Vec<Position> {
+        Self::keys(module, function).map(Located::position).collect()
+    }
+    fn node(&self, registry: &Registry<Module>, module: &Module, position: Position) -> Option<Node> {
+        F::Key::at(position).filter(|&key| F::applies(module, key)).map(|key| registry.node::<F>(module, key))
+    }
+    fn position(&self, module: &Module, node: Node) -> Position {
+        F::Key::from_index(module, node.key as usize).position()
+    }
+    fn show(&self, solution: &Solution<'_>, names: &dyn Names, position: Position) -> Option<Json> {
+        let key = F::Key::at(position)?;
+        let state = Some(solution.get::<F>(key)).filter(|state| !state.is_worst())?;
+        Some(F::show(names, key, &state)).filter(|shown| !shown.is_null())
+    }
+}
+
+impl<F: Fact> Rewriter for Erased<F> {
+    fn seed(&self, solver: &mut Solver<'_>) {
+        let module = solver.program();
+        for function in module.definitions().map(Some).chain([None]) {
+            solver.seed::<F>(Self::keys(module, function));
+        }
+    }
+    fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
+        Self::plan(solution, Some(function), plan);
+    }
+    fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
+        Self::plan(solution, None, plan);
+    }
+}
+
+bitflags::bitflags! {
+    /// Where the pass plugin runs.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Points: u32 {
+        /// Where a user asks for it: in `-passes`, the CLI or the library. Every stage runs there.
+        const BY_NAME = 1;
+        /// After the first clean-up of the front end's output, before inlining. ThinLTO's link has it too.
+        const EARLY_SIMPLIFICATION = 2;
+        /// After inlining, before vectorization.
+        const OPTIMIZER_EARLY = 4;
+        /// At the end of the optimizer.
+        const OPTIMIZER_LAST = 8;
+        /// At the start of a full LTO link.
+        const LINK_EARLY = 16;
+        /// At the end of a full LTO link.
+        const LINK_LAST = 32;
+    }
+}
+
+/// One round of solving, deciding and editing. The next stage sees a new snapshot.
+pub struct Stage {
+    /// Its name in statistics.
+    pub name: &'static str,
+    /// The most times that it runs. It runs again only if it changed code.
+    pub rounds: usize,
+    /// Where it runs.
+    pub points: Points,
+    rewriters: Vec<Box<dyn Rewriter>>,
+}
+
+impl Stage {
+    /// A stage that runs once, early in compilation and early in a link.
+    pub fn new(name: &'static str) -> Self {
+        let points = Points::BY_NAME | Points::EARLY_SIMPLIFICATION | Points::LINK_EARLY;
+        Stage { name, rounds: 1, points, rewriters: Vec::new() }
+    }
+
+    /// Sets [`Stage::rounds`].
+    #[must_use]
+    pub fn rounds(self, rounds: usize) -> Self {
+        Stage { rounds, ..self }
+    }
+
+    /// Sets where it runs in the standard pipelines.
+    #[must_use]
+    pub fn at(self, points: Points) -> Self {
+        Stage { points: points | Points::BY_NAME, ..self }
+    }
+
+    /// Asks for all that the stage will read.
+    pub fn seed(&self, solver: &mut Solver<'_>) {
+        self.rewriters.iter().for_each(|rewriter| rewriter.seed(solver));
+    }
+
+    /// Decides the edits: each function's in the module's order, and then those of the whole module.
+    pub fn plan(&self, solution: &Solution<'_>, workers: &Workers) -> Plan {
+        let module = solution.program();
+        let plans = workers.map(module.functions().len(), |index| {
+            let (function, mut plan) = (FunctionId(index as u32), Plan::default());
+            if module[function].is_editable() {
+                self.rewriters
+                    .iter()
+                    .for_each(|rewriter| rewriter.plan_function(solution, function, &mut plan));
+            }
+            plan
+        });
+        let mut whole = Plan::default();
+        whole.edits.reserve(plans.iter().map(|plan| plan.edits.len()).sum());
+        plans.into_iter().for_each(|plan| whole.append(plan));
+        self.rewriters.iter().for_each(|rewriter| rewriter.plan_module(solution, &mut whole));
+        whole
+    }
+}
+
+type Registration = Box<dyn Fn(&mut Registry<Module>) + Send + Sync>;
+
+/// A named set of facts and rewrites, which `--domains` selects.
+pub struct Domain {
+    name: &'static str,
+    applies: fn(&Header) -> bool,
+    facts: Vec<Box<dyn FactKind>>,
+    stages: Vec<Stage>,
+    feeds: Vec<Registration>,
+}
+
+impl Domain {
+    /// An empty domain that applies to every module.
+    pub fn new(name: &'static str) -> Self {
+        Domain { name, applies: |_| true, facts: Vec::new(), stages: Vec::new(), feeds: Vec::new() }
+    }
+
+    /// Limits it to some modules. On the others it does nothing.
+    #[must_use]
+    pub fn only_if(self, applies: fn(&Header) -> bool) -> Self {
+        Domain { applies, ..self }
+    }
+
+    /// Adds a fact that users can list. It is created only when something asks for it.
+    #[must_use]
+    pub fn fact<F: Fact>(mut self) -> Self {
+        self.facts.push(Box::new(Erased::<F>(PhantomData)));
+        self
+    }
+
+    /// Adds a fact that the current stage solves wherever it applies, and [writes](Fact::annotate).
+    #[must_use]
+    pub fn annotate<F: Fact>(self) -> Self {
+        self.fact::<F>().rewrite(Erased::<F>(PhantomData))
+    }
+
+    /// Adds a rewriter to the current stage.
+    #[must_use]
+    pub fn rewrite(mut self, rewriter: impl Rewriter) -> Self {
+        let mut stage = self.stages.pop().unwrap_or_else(|| Stage::new(self.name));
+        stage.rewriters.push(Box::new(rewriter));
+        self.stages.push(stage);
+        self
+    }
+
+    /// Starts a new stage.
+    #[must_use]
+    pub fn stage(mut self, stage: Stage) -> Self {
+        self.stages.push(stage);
+        self
+    }
+
+    /// Gives answers for an attribute of any domain. See [`Registry::feed`].
+    #[must_use]
+    pub fn feed<A: Attribute<Program = Module>>(
+        mut self,
+        answer: fn(&Module, A::Key) -> Option<A::State>,
+    ) -> Self {
+        self.feeds.push(Box::new(move |registry| registry.feed::<A>(answer)));
+        self
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// Whether it has anything to do with a module.
+    pub fn applies_to(&self, header: &Header) -> bool {
+        (self.applies)(header)
+    }
+
+    /// Its facts.
+    pub fn facts(&self) -> impl Iterator<Item = &dyn FactKind> {
+        self.facts.iter().map(|fact| &**fact)
+    }
+
+    /// Its stages, in order.
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// Registers all of its attributes and feeds.
+    pub fn register(&self, registry: &mut Registry<Module>) {
+        self.facts.iter().for_each(|fact| fact.register(registry));
+        self.stages
+            .iter()
+            .flat_map(|stage| &stage.rewriters)
+            .for_each(|rewriter| rewriter.register(registry));
+        self.feeds.iter().for_each(|feed| feed(registry));
+    }
+}

@@ -1,0 +1,254 @@
+//! The snapshot of a whole module.
+
+use crate::digest::TypeMap;
+use crate::{Attributes, Call, CallGraph, CallInfo, Callee, Digest, Function, FunctionId, Global, GlobalId};
+use crate::{Inst, Port, Site, Summary, Type, Value};
+use optimist_framework::Program;
+use optimist_framework::graph::Graph;
+use rustc_hash::FxHashMap;
+use std::ops::Index;
+use std::sync::OnceLock;
+
+/// The kind of machine that a module is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    /// `nvptx` or `nvptx64`.
+    Nvptx,
+    /// `amdgcn`
+    Amdgcn,
+    /// Any other.
+    Other,
+}
+
+/// What a module says of itself.
+#[derive(Clone, Debug, Default)]
+pub struct Header {
+    /// The target triple.
+    pub triple: String,
+    /// The address space of the stack.
+    pub stack_space: u16,
+    /// The width of a pointer in address space 0.
+    pub pointer_bits: u8,
+    /// The module flags that have integer values.
+    pub flags: Vec<(String, i64)>,
+}
+
+impl Header {
+    /// The kind of machine.
+    pub fn arch(&self) -> Arch {
+        match self.triple.split('-').next() {
+            Some("nvptx" | "nvptx64") => Arch::Nvptx,
+            Some("amdgcn") => Arch::Amdgcn,
+            _ => Arch::Other,
+        }
+    }
+
+    /// A module flag's value.
+    pub fn flag(&self, name: &str) -> Option<i64> {
+        self.flags.iter().find(|flag| flag.0 == name).map(|flag| flag.1)
+    }
+}
+
+/// An immutable snapshot of an LLVM module. Index it by [`FunctionId`], [`GlobalId`] or [`Site`].
+#[derive(Debug)]
+pub struct Module {
+    header: Header,
+    functions: Vec<Function>,
+    globals: Vec<Global>,
+    call_graph: CallGraph,
+    /// These number the keys. Each function has a port for its result, and then one per parameter.
+    pub(crate) first_ports: Vec<u32>,
+    pub(crate) port_owners: Vec<FunctionId>,
+    pub(crate) argument_owners: Vec<FunctionId>,
+    /// One more entry holds the total.
+    pub(crate) first_insts: Vec<u32>,
+    scans: TypeMap,
+}
+
+impl Module {
+    /// Puts a snapshot together.
+    pub fn new(header: Header, functions: Vec<Function>, globals: Vec<Global>) -> Self {
+        let (mut first_ports, mut port_owners, mut argument_owners) = (Vec::new(), Vec::new(), Vec::new());
+        let mut first_insts = vec![0];
+        for (function, id) in functions.iter().zip(0..) {
+            first_ports.push(port_owners.len() as u32);
+            port_owners.extend(std::iter::repeat_n(FunctionId(id), function.parameters.len() + 1));
+            argument_owners.extend(std::iter::repeat_n(FunctionId(id), function.parameters.len()));
+            first_insts.push(first_insts[id as usize] + function.body.len() as u32);
+        }
+        let (call_graph, scans) = (CallGraph::new(&functions), TypeMap::default());
+        Module {
+            header,
+            functions,
+            globals,
+            call_graph,
+            first_ports,
+            port_owners,
+            argument_owners,
+            first_insts,
+            scans,
+        }
+    }
+
+    /// The target and the module flags.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// Every function and declaration.
+    #[inline]
+    pub fn functions(
+        &self,
+    ) -> impl DoubleEndedIterator<Item = FunctionId> + ExactSizeIterator + Clone + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    /// Every function that has a body.
+    pub fn definitions(&self) -> impl Iterator<Item = FunctionId> + Clone {
+        self.functions().filter(|&function| self[function].is_defined())
+    }
+
+    /// Every global variable.
+    pub fn globals(&self) -> impl ExactSizeIterator<Item = GlobalId> + Clone + use<> {
+        (0..self.globals.len() as u32).map(GlobalId)
+    }
+
+    /// The number of instructions in all bodies.
+    pub fn instruction_count(&self) -> usize {
+        self.first_insts[self.functions.len()] as usize
+    }
+
+    /// The function or declaration with this name.
+    pub fn function_named(&self, name: &str) -> Option<FunctionId> {
+        if let Value::Function(function) = *self.summary::<Symbols>().0.get(name)? {
+            Some(function)
+        } else {
+            None
+        }
+    }
+
+    /// The global variable with this name.
+    pub fn global_named(&self, name: &str) -> Option<GlobalId> {
+        if let Value::Global { id, .. } = *self.summary::<Symbols>().0.get(name)? { Some(id) } else { None }
+    }
+
+    /// The call graph.
+    #[inline]
+    pub fn call_graph(&self) -> &CallGraph {
+        &self.call_graph
+    }
+
+    /// The call or invoke at `site`.
+    #[inline]
+    pub fn call(&self, site: Site) -> Option<Call<'_>> {
+        let (body, inst) = (&self[site.function].body, &self[site]);
+        inst.op.is_call().then(|| self.view(site.function, &body.calls()[inst.detail as usize]))
+    }
+
+    /// A function's calls and invokes, in order.
+    #[inline]
+    pub fn calls(&self, function: FunctionId) -> impl DoubleEndedIterator<Item = Call<'_>> + Clone {
+        self[function].body.calls().iter().map(move |info| self.view(function, info))
+    }
+
+    #[inline]
+    fn view<'m>(&'m self, caller: FunctionId, info: &'m CallInfo) -> Call<'m> {
+        let function = if let Callee::Direct(callee) = info.callee { Some(&self[callee]) } else { None };
+        Call { site: caller.at(info.inst), info, function, operands: self[caller].body.operands(info.inst) }
+    }
+
+    /// The type of an operand in `function`.
+    #[inline]
+    pub fn type_of(&self, function: FunctionId, value: Value) -> Type {
+        match value {
+            Value::Inst(inst) => self[function].body[inst].ty,
+            Value::Argument(index) => self[function].parameters[index as usize],
+            Value::Int { bits, .. } => Type::Int(bits),
+            Value::Float { kind, .. } => Type::Float(kind),
+            Value::Function(function) => Type::Pointer(self[function].space),
+            Value::Global { space, .. } | Value::Null(space) => Type::Pointer(space),
+            Value::Undef(ty) | Value::Poison(ty) | Value::Opaque(ty) => ty,
+        }
+    }
+
+    /// The type of a result or a parameter.
+    #[inline]
+    pub fn port_type(&self, port: Port) -> Type {
+        match port {
+            Port::Return(function) => self[function].result,
+            Port::Argument(argument) => self[argument.function].parameters[argument.index as usize],
+        }
+    }
+
+    /// The attributes of a result or a parameter.
+    #[inline]
+    pub fn port_attributes(&self, port: Port) -> &Attributes {
+        match port {
+            Port::Return(function) => self[function].signature.result(),
+            Port::Argument(argument) => self[argument.function].signature.parameter(argument.index as usize),
+        }
+    }
+
+    /// The scan `D` of one function, made on first use.
+    #[inline]
+    pub fn digest<D: Digest>(&self, function: FunctionId) -> &D {
+        let cells = self
+            .scans
+            .get_or_insert::<Box<[OnceLock<D>]>>(|| self.functions().map(|_| OnceLock::new()).collect());
+        cells[function.index()].get_or_init(|| D::scan(self, function))
+    }
+
+    /// The scan `S` of the whole module, made on first use.
+    #[inline]
+    pub fn summary<S: Summary>(&self) -> &S {
+        self.scans.get_or_insert(OnceLock::<S>::new).get_or_init(|| S::scan(self))
+    }
+}
+
+struct Symbols(FxHashMap<String, Value>);
+
+impl Summary for Symbols {
+    fn scan(module: &Module) -> Self {
+        let functions = module.functions().map(|id| (module[id].name.clone(), Value::Function(id)));
+        let globals = module
+            .globals()
+            .map(|id| (module[id].name.clone(), Value::Global { id, offset: 0, space: module[id].space }));
+        Symbols(functions.chain(globals).collect())
+    }
+}
+
+impl Program for Module {
+    type Place = Site;
+
+    fn units(&self) -> &Graph {
+        self.call_graph.graph()
+    }
+
+    fn weight(&self, unit: usize) -> u32 {
+        self.first_insts.get(unit + 1).map_or(0, |end| end - self.first_insts[unit])
+    }
+}
+
+impl Index<FunctionId> for Module {
+    type Output = Function;
+    #[inline]
+    fn index(&self, function: FunctionId) -> &Function {
+        &self.functions[function.index()]
+    }
+}
+
+impl Index<GlobalId> for Module {
+    type Output = Global;
+    #[inline]
+    fn index(&self, global: GlobalId) -> &Global {
+        &self.globals[global.index()]
+    }
+}
+
+impl Index<Site> for Module {
+    type Output = Inst;
+    #[inline]
+    fn index(&self, site: Site) -> &Inst {
+        &self[site.function].body[site.inst]
+    }
+}

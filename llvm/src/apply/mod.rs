@@ -1,0 +1,73 @@
+//! Makes the edits of a plan.
+//!
+//! Edits name instructions of the snapshot, so all that deletes one waits until the end.
+
+mod attributes;
+mod steps;
+
+use crate::snapshot::Handles;
+use crate::{Changed, LlvmModule};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use optimist_ir::{Edit, Module, Op};
+use rustc_hash::FxHashMap;
+
+/// Every `unsafe` block in this module relies on one thing: `llvm` is the only reference to the module,
+/// which has not changed since the snapshot, so each handle is live until `finish` deletes it.
+pub(crate) struct Applier<'a> {
+    llvm: &'a mut LlvmModule,
+    context: LLVMContextRef,
+    module: &'a Module,
+    handles: &'a Handles,
+    annotator: attributes::Annotator<'a>,
+    /// What stands for a value whose uses were replaced.
+    replaced: FxHashMap<LLVMValueRef, LLVMValueRef>,
+    deferred: steps::Deferred,
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(llvm: &'a mut LlvmModule, module: &'a Module, handles: &'a Handles) -> Self {
+        let context = unsafe { LLVMGetModuleContext(llvm.as_raw()) };
+        let annotator = attributes::Annotator::new(context, module, handles);
+        Applier {
+            llvm,
+            context,
+            module,
+            handles,
+            annotator,
+            replaced: FxHashMap::default(),
+            deferred: Default::default(),
+        }
+    }
+
+    pub fn apply(mut self, edits: &'a [Edit]) -> Changed {
+        let mut changed = if edits.is_empty() { Changed::Nothing } else { Changed::Attributes };
+        let set_alignment = |value, align: optimist_ir::Align| unsafe {
+            LLVMSetAlignment(value, align.bytes().min(1 << 31) as u32);
+        };
+        for edit in edits {
+            match edit {
+                Edit::Annotate(target, annotation) => self.annotator.annotate(*target, annotation),
+                &Edit::Align(site, align) => {
+                    let op = self.module[site].op;
+                    assert!(
+                        op.access().is_some() || matches!(op, Op::Alloca { .. }),
+                        "{op:?} has no alignment"
+                    );
+                    set_alignment(self.handles.inst(site), align);
+                }
+                &Edit::AlignGlobal(global, align) => {
+                    set_alignment(self.handles.globals[global.index()], align)
+                }
+                Edit::Rewrite(rewrite) => {
+                    self.annotator.flush();
+                    self.rewrite(rewrite);
+                    changed = Changed::Code;
+                }
+            }
+        }
+        self.annotator.flush();
+        self.finish();
+        changed
+    }
+}

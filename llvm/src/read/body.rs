@@ -1,0 +1,176 @@
+//! Turns the records of one function's instructions into a body.
+
+use super::Reader;
+use super::raw::*;
+use llvm_sys::LLVMOpcode::*;
+use optimist_framework::graph::Lists;
+use optimist_ir::*;
+
+impl Reader<'_> {
+    pub(super) fn body(&mut self, raw: &RawFunction) -> Body {
+        // Clearing a map costs its capacity, which one large function would pass on to all that follow.
+        if self.inst_ids.capacity() > 8 * raw.insts.len() + 256 {
+            self.inst_ids = Default::default();
+        }
+        self.inst_ids.clear();
+        self.inst_ids.reserve(raw.insts.len());
+        let (mut blocks, mut calls, mut edges) = (0, 0, 0);
+        for (inst, id) in raw.insts.iter().zip(0..) {
+            if inst.flags & u16::from(InstFlags::USED.bits()) != 0 {
+                self.inst_ids.insert(inst.handle.addr(), InstId(id));
+            }
+            let ends_block = usize::from(inst.flags & ENDS_BLOCK != 0);
+            blocks += ends_block;
+            edges += ends_block * inst.labels as usize;
+            calls += usize::from(matches!(inst.opcode, LLVMCall | LLVMInvoke));
+        }
+
+        let mut parts = BodyParts {
+            insts: Vec::with_capacity(raw.insts.len()),
+            operands: Lists::with_capacity(raw.insts.len(), raw.operands.len()),
+            block_ends: Vec::with_capacity(blocks),
+            successors: Lists::with_capacity(blocks, edges),
+            calls: Vec::with_capacity(calls),
+            incoming: Vec::with_capacity(raw.labels.len() - edges),
+            load_promises: raw.promises.iter().map(|promises| self.promises(promises)).collect(),
+            references: Vec::new(),
+        };
+        let (mut all_operands, mut all_labels, mut promises) = (&*raw.operands, &*raw.labels, 0);
+        for (inst, id) in raw.insts.iter().zip(0..) {
+            let (operands, labels);
+            (operands, all_operands) = all_operands.split_at(inst.operands as usize);
+            (labels, all_labels) = all_labels.split_at(inst.labels as usize);
+            parts.operands.push(operands.iter().map(|operand| self.value(operand)));
+            let (op, mut values, mut detail) = (op(inst), parts.operands.list(id as usize), u32::MAX);
+            if op.is_call() {
+                let callee = match values[values.len() - 1] {
+                    _ if inst.flags & SPECIAL != 0 => Callee::Irregular,
+                    _ if inst.flags & ASSEMBLY != 0 => Callee::Assembly,
+                    Value::Function(function) => {
+                        values = &values[..values.len() - 1];
+                        Callee::Direct(function)
+                    }
+                    _ => Callee::Indirect,
+                };
+                detail = parts.calls.len() as u32;
+                let signature = self.signature(inst.attributes);
+                parts.calls.push(CallInfo {
+                    inst: InstId(id),
+                    callee,
+                    arguments: inst.number as u32,
+                    signature,
+                });
+            } else if op == Op::Phi {
+                detail = parts.incoming.len() as u32;
+                parts.incoming.extend(labels.iter().map(|&block| BlockId(block)));
+            } else if inst.flags & HAS_PROMISES != 0 {
+                detail = promises;
+                promises += 1;
+            }
+            let symbols =
+                values.iter().filter(|value| matches!(value, Value::Function(_) | Value::Global { .. }));
+            parts.references.extend(symbols.map(|&symbol| (InstId(id), symbol)));
+            let (flags, block) =
+                (InstFlags::from_bits_retain(inst.flags as u8), BlockId(parts.block_ends.len() as u32));
+            parts.insts.push(Inst { op, ty: inst.ty.into(), flags, block, detail });
+            if inst.flags & ENDS_BLOCK != 0 {
+                parts.block_ends.push(id + 1);
+                parts.successors.push(labels.iter().copied());
+            }
+        }
+        parts.into()
+    }
+
+    #[inline]
+    pub(super) fn value(&self, raw: &RawValue) -> Value {
+        match (raw.kind, Type::from(raw.ty)) {
+            (ValueKind::Inst, _) => Value::Inst(self.inst_ids[&raw.handle]),
+            (ValueKind::Argument, _) => Value::Argument(raw.number as u32),
+            (ValueKind::Int, _) => Value::Int { bits: raw.ty.number as u8, value: raw.number },
+            (ValueKind::Float, Type::Float(kind)) => Value::Float { kind, bits: raw.number as u64 },
+            (ValueKind::Function, _) => Value::Function(FunctionId(self.symbols[&raw.handle])),
+            (ValueKind::Global, _) => Value::Global {
+                id: GlobalId(self.symbols[&raw.handle]),
+                offset: raw.number,
+                space: raw.ty.number,
+            },
+            (ValueKind::Null, _) => Value::Null(raw.ty.number),
+            (ValueKind::Undef, ty) => Value::Undef(ty),
+            (ValueKind::Poison, ty) => Value::Poison(ty),
+            (ValueKind::Opaque | ValueKind::Float, ty) => Value::Opaque(ty),
+        }
+    }
+}
+
+#[inline]
+fn op(inst: &RawInst) -> Op {
+    use Predicate::*;
+    let size = u32::try_from(inst.number).unwrap_or(Access::UNKNOWN_SIZE);
+    let align = Align::from_log2(inst.align_log2.into());
+    let orderings = [Ordering::Plain, Ordering::Unordered, Ordering::Monotonic, Ordering::Synchronizing];
+    let access = || Access {
+        size,
+        align,
+        ordering: orderings[usize::from(inst.ordering)],
+        volatile: inst.flags & VOLATILE != 0,
+    };
+    let is_special = inst.flags & SPECIAL != 0;
+    match inst.opcode {
+        LLVMRet => Op::Return,
+        LLVMBr => Op::Branch,
+        LLVMSwitch => Op::Switch,
+        LLVMUnreachable => Op::Unreachable,
+        LLVMResume => Op::Resume,
+        LLVMCall => Op::Call,
+        LLVMInvoke => Op::Invoke,
+        LLVMLandingPad => Op::LandingPad { catches_all: is_special },
+        LLVMAlloca => Op::Alloca { size, align },
+        LLVMLoad => Op::Load(access()),
+        LLVMStore => Op::Store(access()),
+        LLVMAtomicRMW | LLVMAtomicCmpXchg => Op::Atomic(access()),
+        LLVMFence => Op::Fence,
+        LLVMGetElementPtr if !is_special => Op::Gep,
+        LLVMGetElementPtr | LLVMExtractElement | LLVMInsertElement | LLVMShuffleVector => Op::Pure,
+        LLVMPHI => Op::Phi,
+        LLVMSelect => Op::Select,
+        LLVMFreeze => Op::Freeze,
+        LLVMICmp => Op::Compare([Eq, Ne, Ugt, Uge, Ult, Ule, Sgt, Sge, Slt, Sle][inst.number as usize]),
+        LLVMExtractValue => Op::Extract(inst.number.try_into().ok()),
+        LLVMInsertValue => Op::Insert(inst.number.try_into().ok()),
+        LLVMAdd => Op::Binary(BinaryOp::Add),
+        LLVMSub => Op::Binary(BinaryOp::Sub),
+        LLVMMul => Op::Binary(BinaryOp::Mul),
+        LLVMUDiv => Op::Binary(BinaryOp::UDiv),
+        LLVMSDiv => Op::Binary(BinaryOp::SDiv),
+        LLVMURem => Op::Binary(BinaryOp::URem),
+        LLVMSRem => Op::Binary(BinaryOp::SRem),
+        LLVMShl => Op::Binary(BinaryOp::Shl),
+        LLVMLShr => Op::Binary(BinaryOp::LShr),
+        LLVMAShr => Op::Binary(BinaryOp::AShr),
+        LLVMAnd => Op::Binary(BinaryOp::And),
+        LLVMOr => Op::Binary(BinaryOp::Or),
+        LLVMXor => Op::Binary(BinaryOp::Xor),
+        LLVMFNeg => Op::Float(FloatOp::Neg),
+        LLVMFAdd => Op::Float(FloatOp::Add),
+        LLVMFSub => Op::Float(FloatOp::Sub),
+        LLVMFMul => Op::Float(FloatOp::Mul),
+        LLVMFDiv => Op::Float(FloatOp::Div),
+        LLVMFRem => Op::Float(FloatOp::Rem),
+        LLVMFCmp => Op::Float(FloatOp::Compare),
+        LLVMTrunc => Op::Cast(CastOp::Trunc),
+        LLVMZExt => Op::Cast(CastOp::ZExt),
+        LLVMSExt => Op::Cast(CastOp::SExt),
+        LLVMFPToUI => Op::Cast(CastOp::FloatToUnsigned),
+        LLVMFPToSI => Op::Cast(CastOp::FloatToSigned),
+        LLVMUIToFP => Op::Cast(CastOp::UnsignedToFloat),
+        LLVMSIToFP => Op::Cast(CastOp::SignedToFloat),
+        LLVMFPTrunc => Op::Cast(CastOp::FloatTrunc),
+        LLVMFPExt => Op::Cast(CastOp::FloatExt),
+        LLVMPtrToInt => Op::Cast(CastOp::PtrToInt),
+        LLVMPtrToAddr => Op::Cast(CastOp::PtrToAddr),
+        LLVMIntToPtr => Op::Cast(CastOp::IntToPtr),
+        LLVMBitCast => Op::Cast(CastOp::Bit),
+        LLVMAddrSpaceCast => Op::Cast(CastOp::AddressSpace),
+        _ => Op::Unknown,
+    }
+}

@@ -1,0 +1,261 @@
+//! Takes the snapshot. Functions are read in parallel, by one [`Reader`] per thread.
+
+mod attributes;
+mod body;
+pub(crate) mod raw;
+
+use crate::snapshot::Handles;
+use crate::{LlvmModule, name_of, slice, text};
+use llvm_sys::LLVMCallConv;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMPointerSize};
+use optimist_framework::Workers;
+use optimist_ir::*;
+use raw::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ffi::{CStr, c_char, c_void};
+use std::mem::MaybeUninit;
+use std::sync::Mutex;
+
+/// Lets handles cross threads while the module is only read.
+struct Frozen<T>(T);
+
+// SAFETY: `module` holds the only reference to the module until all threads are done, and they call only
+// the shim's reader and functions of the C API that write nothing.
+unsafe impl<T> Send for Frozen<T> {}
+unsafe impl<T> Sync for Frozen<T> {}
+
+impl<T> Frozen<T> {
+    fn get(&self) -> &T {
+        &self.0
+    }
+}
+
+struct Reader<'a> {
+    shim: *mut c_void,
+    /// By address, each function's and each global's number.
+    symbols: &'a FxHashMap<usize, u32>,
+    /// By address, the instructions of the current function.
+    inst_ids: FxHashMap<usize, InstId>,
+    decoded: attributes::Decoded,
+}
+
+impl Drop for Reader<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the shim's reader is ours alone.
+        unsafe { optimist_reader_drop(self.shim) }
+    }
+}
+
+type Next = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
+
+fn list(first: LLVMValueRef, next: Next) -> impl Iterator<Item = LLVMValueRef> {
+    let present = |value: LLVMValueRef| (!value.is_null()).then_some(value);
+    // SAFETY: each value is a live member of the list.
+    std::iter::successors(present(first), move |&value| present(unsafe { next(value) }))
+}
+
+impl LlvmModule {
+    /// The target and the module flags, without the cost of a snapshot.
+    pub fn header(&self) -> Header {
+        unsafe extern "C" fn add(flags: *mut c_void, name: *const c_char, len: usize, value: i64) {
+            unsafe { (*flags.cast::<Vec<(String, i64)>>()).push((text(name, len), value)) }
+        }
+        let mut flags: Vec<(String, i64)> = Vec::new();
+        // SAFETY: the module is live, and `add` gets the vector that it expects.
+        unsafe {
+            optimist_module_flags(self.as_raw(), (&raw mut flags).cast(), add);
+            Header {
+                triple: CStr::from_ptr(LLVMGetTarget(self.as_raw())).to_string_lossy().into_owned(),
+                stack_space: optimist_stack_space(self.as_raw()) as u16,
+                pointer_bits: (8 * LLVMPointerSize(LLVMGetModuleDataLayout(self.as_raw()))).min(128) as u8,
+                flags,
+            }
+        }
+    }
+
+    /// Whether the module has at least this many basic blocks. It looks no further than it must.
+    pub fn has_blocks(&self, least: usize) -> bool {
+        let mut seen = 0;
+        // SAFETY: the module and its functions are live.
+        list(unsafe { LLVMGetFirstFunction(self.as_raw()) }, LLVMGetNextFunction).any(|function| {
+            seen += unsafe { LLVMCountBasicBlocks(function) } as usize;
+            seen >= least
+        })
+    }
+}
+
+pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handles) {
+    let raw = llvm.as_raw();
+    // SAFETY (here and below): the module is live, and only read.
+    let functions: Vec<_> = list(unsafe { LLVMGetFirstFunction(raw) }, LLVMGetNextFunction).collect();
+    let globals: Vec<_> = list(unsafe { LLVMGetFirstGlobal(raw) }, LLVMGetNextGlobal).collect();
+    let numbered =
+        [&functions, &globals].into_iter().flat_map(|list| list.iter().map(|value| value.addr()).zip(0..));
+    let mut symbols =
+        FxHashMap::with_capacity_and_hasher(functions.len() + globals.len(), Default::default());
+    symbols.extend(numbered);
+    let reader = || Reader {
+        shim: unsafe { optimist_reader_new(raw) },
+        symbols: &symbols,
+        inst_ids: FxHashMap::default(),
+        decoded: attributes::Decoded::default(),
+    };
+    let readers: Vec<_> = (0..workers.threads()).map(|_| Mutex::new(Frozen(reader()))).collect();
+    let reader = || readers[workers.current()].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+
+    let handles = Frozen((&functions, &globals));
+    let (read, read_globals) = workers.install(|| {
+        let (functions, globals) = (handles.get().0.len(), handles.get().1.len());
+        (
+            workers.map(functions, |index| Frozen(reader().0.function(handles.get().0[index]))),
+            workers.map(globals, |index| reader().0.global(handles.get().1[index])),
+        )
+    });
+    let (mut read, insts): (Vec<_>, Vec<_>) = read.into_iter().map(|function| function.0).unzip();
+    reader().0.add_library_knowledge(raw, &functions, &mut read);
+    (Module::new(llvm.header(), read, read_globals), Handles { functions, globals, insts })
+}
+
+impl Reader<'_> {
+    fn function(&mut self, handle: LLVMValueRef) -> (Function, Vec<LLVMValueRef>) {
+        let mut raw = MaybeUninit::uninit();
+        // SAFETY: the handle is a live function, and the shim fills in the record.
+        let (raw, name, convention) = unsafe {
+            optimist_read_function(self.shim, handle, raw.as_mut_ptr());
+            (raw.assume_init(), name_of(handle), convention(LLVMGetFunctionCallConv(handle)))
+        };
+        let signature = self.signature(raw.attributes);
+        let function = Function {
+            name,
+            linkage: raw.linkage.into(),
+            convention,
+            space: raw.space.try_into().unwrap_or(u16::MAX),
+            result: raw.types[0].into(),
+            parameters: raw.types[1..].iter().map(|&ty| ty.into()).collect(),
+            is_variadic: raw.variadic,
+            intrinsic: (!raw.intrinsic.is_empty())
+                .then(|| Intrinsic::named(&String::from_utf8_lossy(&raw.intrinsic))),
+            is_library: false,
+            callbacks: callbacks(&raw.callbacks),
+            // The host launches a kernel by its name, whatever its linkage.
+            has_hidden_uses: raw.hidden_uses
+                || convention == Convention::Kernel
+                || signature.function().string("kernel").is_some(),
+            has_hidden_code: raw.hidden_code,
+            signature,
+            body: self.body(&raw),
+        };
+        (function, raw.insts.iter().map(|inst| inst.handle).collect())
+    }
+
+    fn global(&mut self, handle: LLVMValueRef) -> Global {
+        let mut raw = MaybeUninit::uninit();
+        // SAFETY: the handle is a live global, and the shim fills in the record.
+        let (raw, name) = unsafe {
+            optimist_read_global(self.shim, handle, raw.as_mut_ptr());
+            (raw.assume_init(), name_of(handle))
+        };
+        let piece = |piece: &RawPiece| Piece {
+            offset: piece.offset,
+            size: piece.size,
+            content: match piece.bytes.is_null() {
+                // SAFETY: the shim points only at data of the piece's size.
+                false => Content::Bytes(unsafe { slice(piece.bytes, piece.size as usize) }.into()),
+                true if piece.zero => Content::Zero,
+                true => Content::Value(self.value(&piece.value)),
+            },
+        };
+        Global {
+            name,
+            linkage: raw.linkage.into(),
+            space: raw.space.try_into().unwrap_or(u16::MAX),
+            size: raw.size,
+            align: Align::of(raw.align),
+            is_constant: raw.constant,
+            is_thread_local: raw.thread_local,
+            has_section: raw.section,
+            is_definitive: raw.definitive,
+            has_hidden_uses: raw.hidden_uses,
+            initializer: raw.pieces.iter().map(piece).collect(),
+        }
+    }
+
+    /// Gives declarations of library functions the attributes from LLVM's tables. The snapshot has one
+    /// signature for all callers, so one caller that forbids this, as freestanding code does, forbids it for all.
+    fn add_library_knowledge(
+        &mut self,
+        module: LLVMModuleRef,
+        handles: &[LLVMValueRef],
+        functions: &mut [Function],
+    ) {
+        let (mut called, mut barred, mut barred_names) =
+            (vec![false; functions.len()], Vec::new(), FxHashSet::default());
+        let mut seen = FxHashSet::default();
+        for function in functions.iter() {
+            let attributes = function.signature.function();
+            if seen.insert(std::ptr::from_ref(attributes)) {
+                barred_names.extend(
+                    attributes
+                        .strings
+                        .iter()
+                        .filter_map(|(key, _)| key.strip_prefix("no-builtin"))
+                        .map(str::to_owned),
+                );
+            }
+            for call in function.body.calls() {
+                if let Callee::Direct(callee) = call.callee {
+                    called[callee.index()] = true;
+                    barred.extend(call.signature.function().has(Flags::NOBUILTIN).then_some(callee));
+                }
+            }
+        }
+        if barred_names.contains("s") {
+            return;
+        }
+        barred.iter().for_each(|callee| called[callee.index()] = false);
+        // SAFETY: the handles are live. This writes to the context, and no other thread is reading now.
+        let library = unsafe { optimist_library_new(module) };
+        for ((function, &handle), called) in functions.iter_mut().zip(handles).zip(called) {
+            let mut list = std::ptr::null();
+            function.is_library = called
+                && function.linkage == Linkage::Declared
+                && function.intrinsic.is_none()
+                && !function.has(Flags::NOBUILTIN | Flags::OPTNONE)
+                && !barred_names.contains(&format!("-{}", function.name))
+                && unsafe { optimist_library_list(library, handle, &mut list) };
+            if function.is_library {
+                function.signature = self.signature(list);
+            }
+        }
+        unsafe { optimist_library_drop(library) }
+    }
+}
+
+fn convention(number: u32) -> Convention {
+    use LLVMCallConv::*;
+    let among =
+        |conventions: &[LLVMCallConv]| conventions.iter().any(|&convention| convention as u32 == number);
+    if among(&[LLVMCCallConv, LLVMFastCallConv, LLVMColdCallConv, LLVMPTXDeviceCallConv]) {
+        Convention::Ordinary
+    } else if among(&[LLVMPTXKernelCallConv, LLVMAMDGPUKERNELCallConv, LLVMSPIRKERNELCallConv]) {
+        Convention::Kernel
+    } else {
+        Convention::Other
+    }
+}
+
+fn callbacks(mut numbers: &[i64]) -> Vec<Callback> {
+    let mut callbacks = Vec::new();
+    while let &[callee, varargs, len, ref rest @ ..] = numbers {
+        let payload = rest[..len as usize].iter().map(|&argument| usize::try_from(argument).ok()).collect();
+        callbacks.push(Callback {
+            callee: callee.try_into().unwrap_or(usize::MAX),
+            payload,
+            passes_varargs: varargs != 0,
+        });
+        numbers = &rest[len as usize..];
+    }
+    callbacks
+}

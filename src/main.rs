@@ -1,0 +1,5 @@
+//! The `optimist` command.
+
+fn main() -> std::process::ExitCode {
+    optimist::cli::main(&optimist::Optimist::default())
+}

@@ -1,0 +1,147 @@
+//! The main job: for each stage, snapshot, solve, decide and edit.
+
+use crate::framework::{Statistics, ThreadUse, Workers};
+use crate::ir::{Module, Plan, RemarkKind, Solver, Stage};
+use crate::llvm::{Changed, Snapshot};
+use crate::{Error, LlvmModule, Optimist, Options};
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::time::Instant;
+
+/// A remark, with its places spelled out.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct ShownRemark {
+    /// Its kind.
+    pub kind: RemarkKind,
+    /// Its identifier, such as `OMP111`.
+    pub id: &'static str,
+    /// Its source line, or without debug info, its position.
+    pub location: String,
+    /// Its message, identifier and notes.
+    pub text: String,
+}
+
+/// One run of one stage. Only `thread_use` and `seconds` vary from run to run.
+#[derive(Clone, Debug, Serialize)]
+pub struct StageReport {
+    /// The stage's name.
+    pub stage: &'static str,
+    /// How many edits it made.
+    pub edits: usize,
+    /// The solver's counted work.
+    pub solver: Statistics,
+    /// The updates that each thread ran.
+    pub thread_use: ThreadUse,
+    /// The time of each phase: snapshot, solve, plan and apply.
+    pub seconds: BTreeMap<&'static str, f64>,
+}
+
+/// What a run did.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Report {
+    /// Each stage that ran, in order.
+    pub stages: Vec<StageReport>,
+    /// Their remarks. Those of a pass plugin go to LLVM's diagnostics too.
+    pub remarks: Vec<ShownRemark>,
+    /// How much of the module changed.
+    #[serde(skip)]
+    pub changed: Changed,
+}
+
+impl Report {
+    /// The number of edits made.
+    pub fn edits(&self) -> usize {
+        self.stages.iter().map(|stage| stage.edits).sum()
+    }
+}
+
+/// Times phases that follow one another.
+struct Stopwatch {
+    last: Instant,
+    seconds: BTreeMap<&'static str, f64>,
+}
+
+impl Stopwatch {
+    fn lap(&mut self, phase: &'static str) {
+        let start = std::mem::replace(&mut self.last, Instant::now());
+        self.seconds.insert(phase, (self.last - start).as_secs_f64());
+    }
+}
+
+impl Optimist {
+    /// Optimizes a module in place.
+    ///
+    /// After an error the module is still valid, and has the edits of the stages before the one that failed.
+    pub fn optimize(&self, module: &mut LlvmModule, options: &Options) -> Result<Report, Error> {
+        let stages = self.active(module, options)?.into_iter().flat_map(|domain| domain.stages());
+        let stages: Vec<&Stage> = stages.filter(|stage| stage.points.intersects(options.point)).collect();
+        let mut report = Report::default();
+        if stages.is_empty() {
+            return Ok(report);
+        }
+        let mut watch = Stopwatch { last: Instant::now(), seconds: BTreeMap::new() };
+        let workers = options.workers(module)?;
+        let mut runs =
+            stages.iter().flat_map(|&stage| (0..stage.rounds).map(move |round| (stage, round))).peekable();
+        while runs.peek().is_some() {
+            let mut snapshot = Some(Snapshot::take(module, &workers));
+            watch.lap("snapshot");
+            // A stage that changes nothing leaves its snapshot, and the digests in it, to the next.
+            while let Some(current) = snapshot.take()
+                && let Some((stage, _)) = runs.next()
+            {
+                let (plan, solver, thread_use) =
+                    self.decide(stage, current.module(), options, &workers, &mut watch)?;
+                for remark in &plan.remarks {
+                    current.emit(remark);
+                    let (location, text) = (current.locate(remark.at), current.render(remark));
+                    report.remarks.push(ShownRemark { kind: remark.kind, id: remark.id, location, text });
+                }
+                let changed;
+                (changed, snapshot) = if plan.edits.is_empty() {
+                    (Changed::Nothing, Some(current))
+                } else {
+                    (current.apply(&plan)?, None)
+                };
+                watch.lap("apply");
+                log::debug!(
+                    "{}: {} edits, {:?}, {:?}",
+                    stage.name,
+                    plan.edits.len(),
+                    solver.total,
+                    watch.seconds
+                );
+                let seconds = std::mem::take(&mut watch.seconds);
+                report.stages.push(StageReport {
+                    stage: stage.name,
+                    edits: plan.edits.len(),
+                    solver,
+                    thread_use,
+                    seconds,
+                });
+                report.changed = report.changed.max(changed);
+                while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
+            }
+        }
+        Ok(report)
+    }
+
+    fn decide(
+        &self,
+        stage: &Stage,
+        module: &Module,
+        options: &Options,
+        workers: &Workers,
+        watch: &mut Stopwatch,
+    ) -> Result<(Plan, Statistics, ThreadUse), Error> {
+        workers.install(|| {
+            let mut solver = Solver::new(module, &self.registry, options.solver);
+            stage.seed(&mut solver);
+            let solution = solver.solve(workers)?;
+            watch.lap("solve");
+            let plan = stage.plan(&solution, workers);
+            watch.lap("plan");
+            Ok((plan, solution.statistics().clone(), solution.thread_use().clone()))
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! The options of a run, which every interface shares.
+
+use crate::framework::{self, Workers};
+use crate::ir::Points;
+use crate::{Error, LlvmModule};
+use std::num::NonZeroUsize;
+use std::str::FromStr;
+
+/// A module with fewer basic blocks than this is done before threads would have paid for their start.
+const SMALL_MODULE: usize = 1000;
+
+/// How to run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// The domains whose rewrites are made, or `None` for all. Attributes of others are still solved
+    /// when they are asked for.
+    pub domains: Option<Vec<String>>,
+    /// The most threads to use, or `None` for one per core. A small module starts none.
+    pub threads: Option<NonZeroUsize>,
+    /// The solver's tile size and work budget.
+    pub solver: framework::Options,
+    /// Where in a pipeline the run stands, which selects the stages.
+    pub point: Points,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Options {
+            domains: None,
+            threads: None,
+            solver: framework::Options::default(),
+            point: Points::BY_NAME,
+        }
+    }
+}
+
+/// Reads a pass's options, such as `openmp;nvptx;threads=2;budget=1000000`.
+impl FromStr for Options {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut options = Options::default();
+        for option in text.split([';', ',']).filter(|option| !option.is_empty()) {
+            let invalid = |reason: String| Error::Option { option: option.to_owned(), reason };
+            let not_a_number = |error: std::num::ParseIntError| invalid(error.to_string());
+            match option.split_once('=') {
+                None => options.domains.get_or_insert_default().push(option.to_owned()),
+                Some(("threads", count)) => options.threads = Some(count.parse().map_err(not_a_number)?),
+                Some(("budget", work)) => options.solver.budget = Some(work.parse().map_err(not_a_number)?),
+                Some(_) => return Err(invalid("expected a domain, threads=N or budget=N".to_owned())),
+            }
+        }
+        Ok(options)
+    }
+}
+
+impl Options {
+    /// Starts the threads for a run on `module`.
+    pub fn workers(&self, module: &LlvmModule) -> Result<Workers, Error> {
+        if !module.has_blocks(SMALL_MODULE) {
+            return Ok(Workers::inline());
+        }
+        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
+        Workers::new(threads.map_or(1, NonZeroUsize::get)).map_err(|error| Error::Threads(error.to_string()))
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests of the whole product. They are one program, so that it is linked once.
+
+mod cli;
+mod support;
