@@ -1,8 +1,9 @@
-//! Two checks on the solver that share none of its scheduling. Neither catches a wrong rule.
+//! Checks on the solver and on rules, which share none of its scheduling. None catches an unsound rule.
 
 use crate::context::{Source, typed};
 use crate::solver::column::Column;
-use crate::{Attribute, Cause, Node, Program, Registry, Solution};
+use crate::solver::tile::WIDENED;
+use crate::{Attribute, Cause, Node, Program, Registry, Solution, Stop};
 use std::any::Any;
 use std::collections::BTreeMap;
 
@@ -19,11 +20,10 @@ pub struct Unjustified {
 /// Evaluates every result once more: each must be no better than its rule makes of the final states.
 pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified> {
     let justified = |node: Node| {
-        let Some((tile, slot)) = solution.locate(node) else { return false };
-        let (column, row) = (tile.table.column(node), tile.table.entries[slot as usize].row);
+        let Some((column, row)) = solution.row(node) else { return false };
         column.is_worst(row) || {
             let (result, reads) = solution.replay(node);
-            column.is_below(row, result.state(0)) && reads.iter().all(|&read| solution.locate(read).is_some())
+            column.is_below(row, result.state(0)) && reads.iter().all(|&read| is_settled(solution, read))
         }
     };
     let registry = solution.registry();
@@ -33,6 +33,90 @@ pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified
             position: registry.label(solution.program(), node),
         })
     })
+}
+
+fn is_settled<P: Program>(solution: &Solution<'_, P>, node: Node) -> bool {
+    let registry = solution.registry();
+    solution.locate(node).is_some() || registry.rule(node).is_known(solution.program(), registry, node)
+}
+
+/// A rule that gave a better result from worse states of its own stratum.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the rule of `{attribute}` is not monotone at {position}: it gives {from_better}, but {from_worse} once what it reads has fallen"
+)]
+pub struct NotMonotone {
+    /// The rule's [name](Attribute::NAME).
+    pub attribute: &'static str,
+    /// The [label](crate::Key::label) of its key.
+    pub position: String,
+    /// Its result on the better states.
+    pub from_better: String,
+    /// Its result on the worse ones.
+    pub from_worse: String,
+}
+
+/// Tests that a node's result only falls as the states of its stratum go from the best, through those that
+/// the solve saw, to the final ones and on to the worst.
+pub fn monotone<P: Program>(solution: &Solution<'_, P>, node: Node) -> Result<(), NotMonotone> {
+    let (program, registry) = (solution.program(), solution.registry());
+    let at = |end| {
+        let mut source = Extreme { solution, reader: node, end, column: None, is_complete: true };
+        let result = registry.rule(node).evaluate(program, registry, node, &mut source);
+        source.is_complete.then_some(result)
+    };
+    let is_from_rule = solution.statistics().stop == Stop::Fixpoint
+        && solution.causes(node).iter().all(|cause| cause.reason != WIDENED);
+    let (best, last, worst) = (at(End::Best), solution.replay(node).0, at(End::Worst));
+    let results = [
+        best.as_deref().map(|column| (column, 0)),
+        solution.row(node).filter(|_| is_from_rule),
+        Some((&*last, 0)),
+        worst.as_deref().map(|column| (column, 0)),
+    ];
+    let results: Vec<_> = results.into_iter().flatten().collect();
+    match results.windows(2).find(|pair| !pair[1].0.is_below(pair[1].1, pair[0].0.state(pair[0].1))) {
+        None => Ok(()),
+        Some(pair) => Err(NotMonotone {
+            attribute: registry.name(node.kind),
+            position: registry.label(program, node),
+            from_better: pair[0].0.describe(pair[0].1),
+            from_worse: pair[1].0.describe(pair[1].1),
+        }),
+    }
+}
+
+#[derive(PartialEq)]
+enum End {
+    Best,
+    Worst,
+}
+
+/// Shows a rule its own stratum at one end of the lattice, and lower strata as they were solved.
+struct Extreme<'a, 'p, P: Program> {
+    solution: &'a Solution<'p, P>,
+    reader: Node,
+    end: End,
+    column: Option<Box<dyn Column>>,
+    /// Whether every lower node that it read had been solved.
+    is_complete: bool,
+}
+
+impl<P: Program> Source<P> for Extreme<'_, '_, P> {
+    fn read(&mut self, node: Node, _: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
+        let store = &self.solution.store;
+        if store.stratum(node) < store.stratum(self.reader) {
+            let found = self.solution.row(node);
+            self.is_complete &= found.is_some();
+            return found.map(|(column, row)| column.state(row));
+        }
+        let column = self.column.insert(store.registry.rule(node).column());
+        let row = column.push_best();
+        if self.end == End::Worst {
+            column.set_worst(row);
+        }
+        Some(column.state(row))
+    }
 }
 
 /// The obvious solver: it evaluates every node of a stratum over and over until nothing changes.

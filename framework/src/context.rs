@@ -19,6 +19,10 @@ pub(crate) trait Source<P: Program> {
     /// The node's state, or `None` for its best. With `heir`, later falls are met in without a rerun.
     fn read(&mut self, node: Node, unit: usize, heir: Option<Cause<P::Place>>) -> Option<&dyn Any>;
     fn record(&mut self, _cause: Cause<P::Place>) {}
+    /// Whether reads of known answers are to go through [`Source::read`] too, which then has no say in them.
+    fn hears_known(&self) -> bool {
+        false
+    }
 }
 
 /// Anything that answers for attributes: a running rule's [`Cx`], or a finished [`crate::Solution`].
@@ -42,6 +46,7 @@ pub struct Cx<'a, A: Attribute> {
     state: A::State,
     /// The last imperfect state read since the last call of `lower`.
     suspect: Option<Node>,
+    tells_known: bool,
 }
 
 impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
@@ -52,7 +57,8 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
         state: A::State,
         source: &'a mut dyn Source<P>,
     ) -> A::State {
-        let mut cx = Self { program, registry, source, node, state, suspect: None };
+        let tells_known = source.hears_known();
+        let mut cx = Self { program, registry, source, node, state, suspect: None, tells_known };
         let result = A::update(A::Key::from_index(program, node.key as usize), &mut cx);
         cx.meet(&result, Cause { reason: "follows from its rule", place: None, via: cx.suspect });
         cx.state
@@ -128,10 +134,13 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
         key: B::Key,
         heir: Option<Cause<P::Place>>,
     ) -> B::State {
-        self.registry.known::<B>(node.kind, self.program, key).unwrap_or_else(|| {
-            let state = self.source.read(node, key.unit(self.program), heir);
-            state.map_or_else(B::State::best, |state| typed::<B::State>(state).clone())
-        })
+        match self.registry.known::<B>(node.kind, self.program, key) {
+            Some(known) if !self.tells_known => known,
+            known => {
+                let state = self.source.read(node, key.unit(self.program), heir);
+                known.or_else(|| Some(typed::<B::State>(state?).clone())).unwrap_or_else(B::State::best)
+            }
+        }
     }
 
     #[inline]

@@ -112,6 +112,11 @@ impl<P: Program> Registry<P> {
         self.rule(node).label(program, node.key)
     }
 
+    /// The unit that a node belongs to.
+    pub fn unit(&self, program: &P, node: Node) -> usize {
+        self.rule(node).unit(program, node.key)
+    }
+
     pub(crate) fn rule(&self, node: Node) -> &dyn Rule<P> {
         &*self.kinds[node.kind.index()].rule
     }
@@ -173,6 +178,8 @@ pub(crate) trait Rule<P: Program>: Send + Sync {
     fn unit(&self, program: &P, key: u32) -> usize;
     fn label(&self, program: &P, key: u32) -> String;
     fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool;
+    /// A column that holds just the known answer, if there is one.
+    fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>>;
     fn column(&self) -> Box<dyn Column>;
     fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>);
     /// Runs the rule from the best state, and returns a column that holds just the result.
@@ -199,6 +206,11 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     }
     fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool {
         registry.known::<A>(node.kind, program, A::Key::from_index(program, node.key as usize)).is_some()
+    }
+    fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>> {
+        let state =
+            registry.known::<A>(node.kind, program, A::Key::from_index(program, node.key as usize))?;
+        Some(Box::new(vec![state]))
     }
     fn column(&self) -> Box<dyn Column> {
         Box::new(Vec::<A::State>::new())

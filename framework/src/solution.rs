@@ -4,7 +4,7 @@ use crate::context::{Source, typed};
 use crate::solver::column::Column;
 use crate::solver::store::{Slot, Store};
 use crate::solver::tile::Tile;
-use crate::{Attribute, Cause, Facts, Key, Lattice, Node, Program, Registry, Statistics, ThreadUse};
+use crate::{Attribute, Cause, Facts, Key, Lattice, Node, Program, Registry, Statistics, ThreadUse, Trace};
 use std::any::Any;
 
 /// The final state of every node that was created.
@@ -13,6 +13,20 @@ pub struct Solution<'p, P: Program> {
     pub(crate) tiles: Vec<Option<Box<Tile<P::Place>>>>,
     pub(crate) statistics: Statistics,
     pub(crate) thread_use: ThreadUse,
+    pub(crate) trace: Option<Trace>,
+}
+
+/// A state, for code that does not know its type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct AnyState {
+    /// Its `Debug` form.
+    pub text: String,
+    /// Whether it is the best of its lattice.
+    pub is_best: bool,
+    /// Whether it is the worst.
+    pub is_worst: bool,
+    /// Whether it was [read off the program](Attribute::known) or [fed in](Registry::feed), with no rule run.
+    pub is_known: bool,
 }
 
 impl<'p, P: Program> Solution<'p, P> {
@@ -75,7 +89,27 @@ impl<'p, P: Program> Solution<'p, P> {
         std::iter::successors(link(node), move |(_, cause)| link(cause.via?))
     }
 
-    /// The nodes that a node's rule reads, given the final states: what its state rests on.
+    /// A node's final state, whatever its type. One that is neither known nor solved has none.
+    pub fn state(&self, node: Node) -> Option<AnyState> {
+        let Store { program, registry, .. } = self.store;
+        let view = |column: &dyn Column, row, is_known| AnyState {
+            text: column.describe(row),
+            is_best: column.is_best(row),
+            is_worst: column.is_worst(row),
+            is_known,
+        };
+        match self.row(node) {
+            Some((column, row)) => Some(view(column, row, false)),
+            None => Some(view(&*registry.rule(node).known(program, registry, node)?, 0, true)),
+        }
+    }
+
+    /// What a [traced](crate::Solver::traced) solve recorded.
+    pub fn trace(&self) -> Option<&Trace> {
+        self.trace.as_ref()
+    }
+
+    /// What a node's rule reads, given the final states: the nodes and known answers that its state rests on.
     pub fn dependencies(&self, node: Node) -> Vec<Node> {
         let mut reads = self.locate(node).map_or_else(Vec::new, |_| self.replay(node).1);
         reads.sort_unstable();
@@ -86,6 +120,10 @@ impl<'p, P: Program> Solution<'p, P> {
     pub(crate) fn locate(&self, node: Node) -> Option<(&Tile<P::Place>, Slot)> {
         let slot = self.store.slot(node)?;
         Some((self.tiles[self.store.tile(self.store.unit(node)) as usize].as_ref()?, slot))
+    }
+
+    pub(crate) fn row(&self, node: Node) -> Option<(&dyn Column, u32)> {
+        self.locate(node).map(|(tile, slot)| (tile.table.column(node), tile.table.entries[slot as usize].row))
     }
 
     /// Runs a node's rule once more on the final states. Returns its result and its reads.
@@ -116,5 +154,9 @@ impl<P: Program> Source<P> for Replay<'_, P> {
     fn read(&mut self, node: Node, unit: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
         self.reads.push(node);
         self.store.published(self.store.tile(unit), node).map(|(table, slot)| table.state(slot))
+    }
+
+    fn hears_known(&self) -> bool {
+        true
     }
 }

@@ -1,8 +1,10 @@
 //! What a solve did, as plain data.
 
+use crate::Node;
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::time::Duration;
 
 /// Counted work.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -87,3 +89,14 @@ pub struct Statistics {
 
 /// For each kind, the updates that each thread ran. Unlike [`Statistics`], it varies from run to run.
 pub type ThreadUse = BTreeMap<&'static str, Vec<u64>>;
+
+/// What a [traced](crate::Solver::traced) solve records besides its [`Statistics`].
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// By [kind](crate::KindId::index), the time spent in its rule on all threads together.
+    pub kind_times: Vec<Duration>,
+    /// By [step](Statistics::steps), the time that it took, with its barrier.
+    pub step_times: Vec<Duration>,
+    /// By step, the nodes that fell in it.
+    pub fallen: Vec<Vec<Node>>,
+}

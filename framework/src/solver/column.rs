@@ -14,6 +14,8 @@ pub(crate) trait Column: Any + Send + Sync {
     fn lower(&mut self, row: u32, state: &dyn Any) -> bool;
     fn set_worst(&mut self, row: u32);
     fn is_worst(&self, row: u32) -> bool;
+    fn is_best(&self, row: u32) -> bool;
+    fn describe(&self, row: u32) -> String;
     /// Whether meeting `state` into a row would leave it as it is.
     fn is_below(&self, row: u32, state: &dyn Any) -> bool;
 }
@@ -42,6 +44,12 @@ impl<S: Lattice> Column for Vec<S> {
     }
     fn is_worst(&self, row: u32) -> bool {
         self[row as usize].is_worst()
+    }
+    fn is_best(&self, row: u32) -> bool {
+        self[row as usize].is_best()
+    }
+    fn describe(&self, row: u32) -> String {
+        format!("{:?}", self[row as usize])
     }
     fn is_below(&self, row: u32, state: &dyn Any) -> bool {
         self[row as usize].is_below(typed(state))

@@ -12,9 +12,10 @@ pub(crate) mod tile;
 
 use crate::schedule::Schedule;
 use crate::{Attribute, Cause, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
-use crate::{Statistics, Step, Stop, Workers};
+use crate::{Statistics, Step, Stop, Trace, Workers};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 use store::Store;
 use tile::{Message, Run, Subscription, Tile, Watcher};
 
@@ -65,6 +66,8 @@ struct Job<Place> {
     tile: Box<Tile<Place>>,
     thread: usize,
     error: Option<SolveError>,
+    /// By kind. It is empty unless the solve is traced.
+    times: Vec<Duration>,
 }
 
 /// Takes roots, and solves them together with all that they ask for.
@@ -77,6 +80,7 @@ pub struct Solver<'p, P: Program> {
     statistics: Statistics,
     /// By kind.
     counts: Vec<Counts>,
+    trace: Option<Trace>,
 }
 
 impl<'p, P: Program> Solver<'p, P> {
@@ -96,8 +100,16 @@ impl<'p, P: Program> Solver<'p, P> {
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
             statistics: Statistics { tiles: store.published.len(), ..Statistics::default() },
             counts: vec![Counts::default(); registry.kinds.len()],
+            trace: None,
             store,
         }
+    }
+
+    /// Makes the solve record a [`Trace`], which costs two readings of the clock for each update.
+    #[must_use]
+    pub fn traced(self) -> Self {
+        let kind_times = vec![Duration::ZERO; self.counts.len()];
+        Self { trace: Some(Trace { kind_times, ..Trace::default() }), ..self }
     }
 
     /// The program.
@@ -130,8 +142,14 @@ impl<'p, P: Program> Solver<'p, P> {
                     self.cut();
                     break;
                 }
+                let start = self.trace.is_some().then(Instant::now);
                 let jobs = self.run_wave(stratum, workers);
+                self.record(&jobs);
                 self.barrier(stratum, jobs, &mut threads)?;
+                self.trace
+                    .iter_mut()
+                    .zip(start)
+                    .for_each(|(trace, start)| trace.step_times.push(start.elapsed()));
             }
             Ok(())
         })?;
@@ -140,7 +158,27 @@ impl<'p, P: Program> Solver<'p, P> {
         self.statistics.kinds = used().map(|kind| (registry.name(kind), self.counts[kind.index()])).collect();
         let thread_use =
             used().map(|kind| (registry.name(kind), std::mem::take(&mut threads[kind.index()]))).collect();
-        Ok(Solution { store: self.store, tiles: self.tiles, statistics: self.statistics, thread_use })
+        Ok(Solution {
+            store: self.store,
+            tiles: self.tiles,
+            statistics: self.statistics,
+            thread_use,
+            trace: self.trace,
+        })
+    }
+
+    /// Adds a step to the trace, before its changes are published.
+    fn record(&mut self, jobs: &[Job<P::Place>]) {
+        let Some(trace) = &mut self.trace else { return };
+        let mut fallen = Vec::new();
+        for Job { tile, times, .. } in jobs {
+            trace.kind_times.iter_mut().zip(times).for_each(|(sum, &time)| *sum += time);
+            let (old, new) = (&self.store.published[tile.id as usize].entries, &tile.table.entries);
+            let slots = tile.changed.iter().map(|&slot| slot as usize).chain(old.len()..new.len());
+            let fell = |&slot: &usize| new[slot].falls > old.get(slot).map_or(0, |entry| entry.falls);
+            fallen.extend(slots.filter(fell).map(|slot| new[slot].node));
+        }
+        trace.fallen.push(fallen);
     }
 
     fn tile(&mut self, id: u32) -> &mut Tile<P::Place> {
@@ -179,12 +217,14 @@ impl<'p, P: Program> Solver<'p, P> {
     fn run_wave(&mut self, stratum: usize, workers: &Workers) -> Vec<Job<P::Place>> {
         let wave = self.next_wave(stratum);
         let tiles = wave.iter().filter_map(|&id| self.tiles[id as usize].take());
-        let mut jobs: Vec<_> = tiles.map(|tile| Job { tile, thread: 0, error: None }).collect();
+        let times = vec![Duration::ZERO; self.trace.as_ref().map_or(0, |trace| trace.kind_times.len())];
+        let mut jobs: Vec<_> =
+            tiles.map(|tile| Job { tile, thread: 0, error: None, times: times.clone() }).collect();
         let (store, flow) = (&self.store, self.sweeps[stratum].flow);
         let allowance = self.budget - self.statistics.total.work();
         let work = |job: &mut Job<P::Place>| {
             job.thread = workers.current();
-            let mut run = Run::new(store, &mut job.tile, stratum);
+            let mut run = Run::new(store, &mut job.tile, stratum, &mut job.times);
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run.until_quiet(flow, allowance))) {
                 let Some(node) = run.culprit() else { std::panic::resume_unwind(panic) };
                 job.error = Some(SolveError {
@@ -212,7 +252,7 @@ impl<'p, P: Program> Solver<'p, P> {
     ) -> Result<(), SolveError> {
         let mut step = Step { stratum, tiles: jobs.len(), ..Step::default() };
         let mut outboxes = Vec::with_capacity(jobs.len());
-        for Job { mut tile, thread, error } in jobs {
+        for Job { mut tile, thread, error, .. } in jobs {
             error.map_or(Ok(()), Err)?;
             let before = step.counts.work();
             for kind in self.sweeps[stratum].kinds.iter().map(|kind| kind.index()) {

@@ -8,9 +8,12 @@ use crate::context::{Source, typed};
 use crate::{Attribute, Cause, Counts, Cx, Flow, Lattice, Node, Program};
 use std::any::Any;
 use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 /// How many first reads may be evaluated inside one another before the next is queued.
 const NESTING: usize = 16;
+/// The reason for a fall that no rule asked for.
+pub(crate) const WIDENED: &str = "kept falling, and was widened";
 /// Ends a linked list.
 const END: u32 = u32::MAX;
 
@@ -156,17 +159,38 @@ pub(crate) struct Run<'a, P: Program> {
     causes: Vec<Cause<P::Place>>,
     /// Discarded nodes, which run again after the barrier.
     parked: Vec<Slot>,
+    /// The demand that is being looked at.
+    demanded: Option<Node>,
+    /// In a traced solve, each kind's time and the last reading of the clock.
+    clock: Option<(&'a mut [Duration], Instant)>,
 }
 
 impl<'a, P: Program> Run<'a, P> {
-    pub fn new(store: &'a Store<'a, P>, tile: &'a mut Tile<P::Place>, stratum: usize) -> Self {
+    pub fn new(
+        store: &'a Store<'a, P>,
+        tile: &'a mut Tile<P::Place>,
+        stratum: usize,
+        times: &'a mut [Duration],
+    ) -> Self {
+        let clock = (!times.is_empty()).then(|| (times, Instant::now()));
         let (frames, reads, causes, parked) = Default::default();
-        Self { store, tile, stratum, work: 0, frames, reads, causes, parked }
+        Self { store, tile, stratum, work: 0, frames, reads, causes, parked, demanded: None, clock }
     }
 
     /// The node whose rule is running.
     pub fn culprit(&self) -> Option<Node> {
-        self.frames.last().map(|frame| self.tile.table.entries[frame.slot as usize].node)
+        self.frames.last().map(|frame| self.tile.table.entries[frame.slot as usize].node).or(self.demanded)
+    }
+
+    /// Charges the time since the last reading to the rule that is running.
+    #[inline]
+    fn lap(&mut self) {
+        if let Some((times, last)) = &mut self.clock {
+            let start = std::mem::replace(last, Instant::now());
+            if let Some(frame) = self.frames.last() {
+                times[self.tile.table.entries[frame.slot as usize].node.kind.index()] += *last - start;
+            }
+        }
     }
 
     /// Works until the tile is quiet or has done `allowance` work. What is left stays on the agenda.
@@ -178,6 +202,7 @@ impl<'a, P: Program> Run<'a, P> {
             Flow::Down => demands.sort_by_key(|demand| std::cmp::Reverse(demand.0)),
         }
         for (rank, node) in demands {
+            self.demanded = Some(node);
             if self.work >= allowance {
                 self.agenda().demands.push((rank, node));
             } else if store.slot(node).is_none()
@@ -186,6 +211,7 @@ impl<'a, P: Program> Run<'a, P> {
                 self.create(node);
             }
         }
+        self.demanded = None;
         for subscription in std::mem::take(&mut self.agenda().subscriptions) {
             // Only the end of the budget leaves a target uncreated.
             if let Some(slot) = store.slot(subscription.target) {
@@ -264,11 +290,7 @@ impl<'a, P: Program> Run<'a, P> {
                 let widened = new.meet(&old.widen(&new));
                 if widened != new {
                     self.tile.counts[node.kind.index()].widenings += 1;
-                    self.causes.push(Cause {
-                        reason: "kept falling, and was widened",
-                        place: None,
-                        via: None,
-                    });
+                    self.causes.push(Cause { reason: WIDENED, place: None, via: None });
                     new = widened;
                 }
             }
@@ -278,6 +300,7 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     fn begin(&mut self, node: Node, task: Task<P::Place>) {
+        self.lap();
         self.work += 1;
         let counts = &mut self.tile.counts[node.kind.index()];
         if task.heir.is_some() {
@@ -307,6 +330,7 @@ impl<'a, P: Program> Run<'a, P> {
 
     /// Ends the top frame. `fell_to_worst` is `None` if the state did not fall at all.
     fn end(&mut self, node: Node, task: Task<P::Place>, fell_to_worst: Option<bool>) {
+        self.lap();
         let frame = self.frames.pop().expect("every end has its begin");
         let slot = frame.slot;
         let is_final = !frame.discarded
