@@ -44,10 +44,11 @@ struct Retargeter {
   void check(Kind K, Value *P, Value *Size, MaybeAlign A) {
     if (K == Claim && !A)
       return;
-    const FunctionCallee Check = M.getOrInsertFunction("cuda_check", B.getVoidTy(), I64, I64, I64, I64, I64, Ptr);
+    const FunctionCallee Check =
+        M.getOrInsertFunction("cuda_check", B.getVoidTy(), I64, I64, I64, I64, I64, Ptr);
     B.CreateCall(Check, {B.getInt64(K), B.CreatePtrToInt(P, I64), B.CreateZExt(Size, I64),
-                         B.getInt64(A.valueOrOne().value()), B.getInt64(P->getType()->getPointerAddressSpace()),
-                         Where});
+                         B.getInt64(A.valueOrOne().value()),
+                         B.getInt64(P->getType()->getPointerAddressSpace()), Where});
   }
 
   void claim(Value *P, MaybeAlign A) { check(Claim, P, B.getInt64(0), A); }
@@ -66,8 +67,8 @@ struct Retargeter {
 
   // A kernel reads a parameter that is marked as unwritten where the launch put it, which is protected.
   void receive(Argument &A) {
-    const bool IsMarked =
-        A.onlyReadsMemory() || A.getParent()->getAttributes().hasParamAttr(A.getArgNo(), "nvvm.grid_constant");
+    const bool IsMarked = A.onlyReadsMemory() ||
+                          A.getParent()->getAttributes().hasParamAttr(A.getArgNo(), "nvvm.grid_constant");
     if (!A.hasByValAttr() || (IsMarked && A.getParent()->getCallingConv() == CallingConv::PTX_Kernel))
       return claim(&A, A.getParamAlign());
     const uint64_t Size = Layout.getTypeAllocSize(A.getParamByValType());
@@ -125,8 +126,8 @@ struct Retargeter {
 
   // Makes a function that takes the addresses of the kernel's parameters, and adds a row for it.
   void wrapKernel(Function &K, SmallVector<Constant *> &Rows) {
-    auto *Thread = Function::Create(FunctionType::get(B.getVoidTy(), {Ptr}, false), GlobalValue::InternalLinkage,
-                                    "cuda.thread", M);
+    auto *Thread = Function::Create(FunctionType::get(B.getVoidTy(), {Ptr}, false),
+                                    GlobalValue::InternalLinkage, "cuda.thread", M);
     B.SetInsertPoint(BasicBlock::Create(Ctx, "", Thread));
     SmallVector<Value *> Args;
     SmallVector<uint64_t> Aligns;
@@ -153,8 +154,8 @@ struct Retargeter {
       const uint64_t Skew = G->getPointerAlignment(Layout).value();
       auto *Init = ConstantStruct::getAnon(
           {Constant::getNullValue(ArrayType::get(B.getInt8Ty(), Skew)), G->getInitializer()}, true);
-      auto *Placed = new GlobalVariable(M, Init->getType(), false, GlobalValue::InternalLinkage, Init, "", nullptr,
-                                        GlobalValue::NotThreadLocal, G->getAddressSpace());
+      auto *Placed = new GlobalVariable(M, Init->getType(), false, GlobalValue::InternalLinkage, Init, "",
+                                        nullptr, GlobalValue::NotThreadLocal, G->getAddressSpace());
       Placed->setAlignment(Align(2 * Skew));
       Constant *Address = ConstantExpr::getGetElementPtr(B.getInt8Ty(), Placed, B.getInt64(Skew));
       Rows.append({Address, B.getInt64(Layout.getTypeAllocSize(G->getValueType())),

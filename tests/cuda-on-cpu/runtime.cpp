@@ -80,7 +80,9 @@ void onSegfault(int, siginfo_t *Info, void *) {
 
 // The address space of the variable or allocation that holds all the bytes, or zero.
 uint64_t spaceOf(uint64_t Address, uint64_t Size) {
-  const auto Holds = [&](const Region &R) { return Address >= R.Start && Address + Size <= R.Start + R.Size; };
+  const auto Holds = [&](const Region &R) {
+    return Address >= R.Start && Address + Size <= R.Start + R.Size;
+  };
   for (const Region *Variable = cuda_variables; Variable->Start; Variable++)
     if (Holds(*Variable))
       return Variable->Space;
