@@ -1,6 +1,53 @@
-//! The core domain: facts that mean something on every target.
+//! The `core` domain: facts that mean something on every target.
+//!
+//! [`values`] finds what can run and what it computes. Every other rule looks only at that live code:
+//! [`function`] has the facts about whole functions, and [`pointer`] those about pointers that cross a
+//! function's boundary. The other domains build on the same attributes and digests.
+
+pub mod alignment;
+pub mod device;
+pub mod function;
+pub mod pointer;
+pub mod ports;
+mod simplify;
+pub mod values;
+
+use optimist_ir::Domain;
 
 /// The `core` domain.
-pub fn domain() -> optimist_ir::Domain {
-    optimist_ir::Domain::new("core")
+pub fn domain() -> Domain {
+    Domain::new("core")
+        .annotate::<values::Liveness>()
+        .annotate::<values::PortValues>()
+        .fact::<values::Exits>()
+        .fact::<values::Computed>()
+        .fact::<values::Evaluation>()
+        .fact::<values::Inputs>()
+        .fact::<values::Output>()
+        .fact::<values::Contents>()
+        .fact::<function::CallEdges>()
+        .fact::<function::NoCallback>()
+        .fact::<function::EnteredFrom>()
+        .annotate::<function::NoUnwind>()
+        .annotate::<function::NoSync>()
+        .annotate::<function::NoFree>()
+        .annotate::<function::NoReturn>()
+        .annotate::<function::NoRecurse>()
+        .annotate::<function::WillReturn>()
+        .annotate::<function::MustProgress>()
+        .annotate::<function::NonConvergent>()
+        .annotate::<function::MemoryEffects>()
+        .annotate::<ports::Returned>()
+        .annotate::<ports::NoUndef>()
+        .annotate::<pointer::Capturing>()
+        .annotate::<pointer::ArgumentAccess>()
+        .annotate::<pointer::NotFreed>()
+        .annotate::<pointer::Initializes>()
+        .annotate::<pointer::Required>()
+        .annotate::<pointer::NonNull>()
+        .annotate::<pointer::Dereferenceable>()
+        .annotate::<pointer::NoAlias>()
+        .annotate::<alignment::Alignment>()
+        .rewrite(alignment::AlignAccesses)
+        .rewrite(simplify::Simplify)
 }

@@ -24,6 +24,8 @@ pub struct BodyParts {
     pub load_promises: Vec<Arc<Attributes>>,
     /// Each operand that is a function or a global, other than a direct call's callee.
     pub references: Vec<(InstId, Value)>,
+    /// Each [`Op::Unknown`].
+    pub unknown: Vec<InstId>,
 }
 
 /// A function's code. A declaration's is empty.
@@ -205,6 +207,11 @@ impl Body {
     /// Each operand that is a function or a global, other than a direct call's callee.
     pub fn references(&self) -> &[(InstId, Value)] {
         &self.parts.references
+    }
+
+    /// Each [`Op::Unknown`].
+    pub fn unknown(&self) -> impl Iterator<Item = InstId> {
+        self.parts.unknown.iter().copied()
     }
 
     /// Each `ret`.

@@ -43,7 +43,9 @@ pub trait Summary: Send + Sync + 'static {
 
 /// One value per type, in a list that only grows and that readers do not lock.
 #[derive(Debug, Default)]
-pub(crate) struct TypeMap(OnceLock<Box<(TypeId, Box<dyn Any + Send + Sync>, TypeMap)>>);
+pub(crate) struct TypeMap(OnceLock<Box<Link>>);
+
+type Link = (TypeId, Box<dyn Any + Send + Sync>, TypeMap);
 
 impl TypeMap {
     /// `make` must not use this map.

@@ -7,12 +7,14 @@ mod flat;
 mod integer;
 mod interval;
 pub mod laws;
+mod row;
 mod set;
 
 pub use bits::Bits;
 pub use flat::Flat;
 pub use integer::{Falling, Rising};
 pub use interval::Interval;
+pub use row::Row;
 pub use set::{BoundedSet, CommonSet};
 
 use std::fmt::Debug;

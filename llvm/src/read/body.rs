@@ -34,6 +34,7 @@ impl Reader<'_> {
             incoming: Vec::with_capacity(raw.labels.len() - edges),
             load_promises: raw.promises.iter().map(|promises| self.promises(promises)).collect(),
             references: Vec::new(),
+            unknown: Vec::new(),
         };
         let (mut all_operands, mut all_labels, mut promises) = (&*raw.operands, &*raw.labels, 0);
         for (inst, id) in raw.insts.iter().zip(0..) {
@@ -63,6 +64,8 @@ impl Reader<'_> {
             } else if op == Op::Phi {
                 detail = parts.incoming.len() as u32;
                 parts.incoming.extend(labels.iter().map(|&block| BlockId(block)));
+            } else if op == Op::Unknown {
+                parts.unknown.push(InstId(id));
             } else if inst.flags & HAS_PROMISES != 0 {
                 detail = promises;
                 promises += 1;

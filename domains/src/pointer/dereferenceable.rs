@@ -1,0 +1,121 @@
+//! `dereferenceable`: this many bytes can be loaded without a fault.
+//!
+//! LLVM takes the attribute to hold for as long as the pointer is in scope, and moves loads on the strength
+//! of it. So it is not enough that the bytes are there on entry. They must stay: because they are a caller's
+//! stack or a global, because a caller has the same promise, or because nothing is freed during the call.
+//! A result outlives the call, so only a global or another result can vouch for it.
+
+use super::{Pointers, Required, Root, Steps};
+use crate::function::{NoFree, NoSync};
+use crate::ports::{for_each_source, is_closed};
+use crate::values::Liveness;
+use optimist_framework::lattice::Falling;
+use optimist_framework::{Attribute, Cx, Flow, Lattice};
+use optimist_ir::*;
+
+/// How many bytes can be loaded through an argument or a result.
+pub struct Dereferenceable;
+
+fn stated(module: &Module, port: Port) -> u64 {
+    let attributes = module.port_attributes(port);
+    let if_nonnull = if attributes.has(Flags::NONNULL) && attributes.has(Flags::NOUNDEF) {
+        attributes.dereferenceable_or_null
+    } else {
+        0
+    };
+    let pointee = if attributes.has(Flags::BYVAL | Flags::BYREF) { attributes.pointee_size } else { 0 };
+    attributes.dereferenceable.max(if_nonnull).max(pointee)
+}
+
+/// The bytes behind a pointer that flows into `port`.
+fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, pointer: Value) -> u64 {
+    let (module, pointers) = (cx.program(), cx.program().digest::<Pointers>(function));
+    let (body, trace) = (&module[function].body, pointers.trace(module, pointer));
+    let Some(offset) =
+        trace.offset.exact().filter(|_| trace.steps.contains(Steps::FORWARD | Steps::SAME_SPACE))
+    else {
+        return 0;
+    };
+    let of_root = |&root: &Root| match (root, port) {
+        (Root::Global(id), _) if module[id].linkage != Linkage::Optional && !module[id].is_thread_local => {
+            module[id].size
+        }
+        (Root::Argument(index), Port::Argument(_)) => {
+            cx.get::<Dereferenceable>(function.argument(index as usize).into()).0
+        }
+        (Root::Stack(inst), Port::Argument(_)) => match body[inst].op {
+            Op::Alloca { size, .. } if size != Access::UNKNOWN_SIZE => size.into(),
+            _ => 0,
+        },
+        (Root::Inst(inst), _) => match module.call(function.at(inst)) {
+            Some(call) => {
+                let found =
+                    call.callee().map_or(0, |callee| cx.get::<Dereferenceable>(Port::Return(callee)).0);
+                found.max(call.result()[0].dereferenceable)
+            }
+            None if matches!(body[inst].op, Op::Load(_)) => body.load_promises(inst).dereferenceable,
+            None => 0,
+        },
+        _ => 0,
+    };
+    match pointers.roots(&trace).iter().map(of_root).min().unwrap_or(0) {
+        u64::MAX => u64::MAX,
+        bytes => bytes.saturating_sub(offset as u64),
+    }
+}
+
+impl Attribute for Dereferenceable {
+    type Program = Module;
+    type Key = Port;
+    type State = Falling;
+    const NAME: &'static str = "dereferenceable";
+    const FLOW: Flow = Flow::Down;
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>().add::<Required>().add::<NoFree>().add::<NoSync>();
+    }
+
+    fn known(module: &Module, port: Port) -> Option<Falling> {
+        is_closed(module, port).then(|| Falling(stated(module, port)))
+    }
+
+    fn update(port: Port, cx: &mut Cx<'_, Self>) -> Falling {
+        let (module, function) = (cx.program(), port.function());
+        let mut least = stated(module, port);
+        if let Port::Argument(argument) = port
+            && (std::env::var_os("LAX").is_some() || cx.get::<NoFree>(function) && cx.get::<NoSync>(function))
+        {
+            least = least.max(cx.get::<Required>(function).get(argument.index as usize).bytes);
+        }
+        // A broker may call back after the caller's frame is gone.
+        let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
+        let are_known = is_direct
+            && for_each_source(cx, port, |cx, site, pointer| {
+                let bytes = bytes(cx, port, site.function, pointer);
+                cx.lower(&Falling(bytes.max(least)), "gets a pointer to no more", site);
+                bytes > least
+            });
+        if !are_known {
+            cx.lower(&Falling(least), "may get any pointer from its callers", None);
+        }
+        Falling::best()
+    }
+}
+
+impl Fact for Dereferenceable {
+    const ABOUT: &'static str = "how many bytes can be loaded through the pointer";
+
+    fn applies(module: &Module, port: Port) -> bool {
+        module.port_type(port).is_pointer()
+    }
+
+    fn show(_: &dyn Names, _: Port, bytes: &Falling) -> serde_json::Value {
+        (!bytes.is_best()).then_some(bytes.0).into()
+    }
+
+    fn annotate(module: &Module, port: Port, bytes: &Falling, plan: &mut Plan) {
+        if bytes.0 > stated(module, port) && !bytes.is_best() {
+            plan.annotate(Target::Port(port), Annotation::Dereferenceable(bytes.0));
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! `nofree` on arguments: nothing is freed through a pointer based on the argument.
+//!
+//! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if the right to
+//! write through it never escapes and each call that is given it keeps it safe.
+
+use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
+use crate::function::{NoFree, may_free};
+use crate::values::Liveness;
+use optimist_framework::{Attribute, Cx};
+use optimist_ir::*;
+
+/// The function does not free what an argument points to.
+pub struct NotFreed;
+
+impl Attribute for NotFreed {
+    type Program = Module;
+    type Key = Argument;
+    type State = bool;
+    const NAME: &'static str = "not-freed";
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>().add::<Capturing>().add::<NoFree>();
+    }
+
+    fn known(module: &Module, argument: Argument) -> Option<bool> {
+        let is_stated =
+            module.port_attributes(argument.into()).has(Flags::NOFREE | Flags::READONLY | Flags::READNONE);
+        (is_stated || !module[argument.function].is_exact() || !is_pointer(module, argument))
+            .then_some(is_stated)
+    }
+
+    fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
+        if cx.get::<NoFree>(argument.function) {
+            return true;
+        }
+        let live = cx.get::<Liveness>(argument.function);
+        for_each_use(
+            cx.program(),
+            argument.function,
+            &live,
+            Value::Argument(argument.index),
+            |site, _, used| {
+                let mut captures = Captures::empty();
+                match used {
+                    Use::Stored(_) | Use::Escapes => captures = Captures::ESCAPED,
+                    Use::Argument(call, index) => {
+                        captures = captures_at(cx, &call, index);
+                        let is_safe = call.parameter_has(index, Flags::NOFREE)
+                            || !call.parameter_access(index).contains(ModRef::WRITE);
+                        if !is_safe && may_free(cx, &call) {
+                            match receiver(&call, index) {
+                                Some(parameter) => cx.inherit(parameter, "is passed to", site),
+                                None => drop(cx.give_up("is passed to a call that may free it", site)),
+                            }
+                        }
+                    }
+                    _ => {}
+                }
+                if captures.contains(Captures::PROVENANCE) {
+                    cx.give_up("escapes, and the function may free memory", site);
+                }
+                match captures.intersects(Captures::RETURNED) {
+                    _ if cx.is_worst() => Next::Stop,
+                    true => Next::Follow,
+                    false => Next::Continue,
+                }
+            },
+        );
+        true
+    }
+}
+
+impl Fact for NotFreed {
+    const ABOUT: &'static str = "nofree on an argument: nothing is freed through it";
+
+    fn applies(module: &Module, argument: Argument) -> bool {
+        is_pointer(module, argument)
+    }
+
+    fn annotate(module: &Module, argument: Argument, _: &bool, plan: &mut Plan) {
+        plan.flag_port(module, argument.into(), Flags::NOFREE);
+    }
+}

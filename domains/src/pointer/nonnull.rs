@@ -1,0 +1,149 @@
+//! `nonnull`: the pointer is not null, or it is poison already.
+//!
+//! An argument has it if the function is sure to access it, or if every live call passes such a pointer.
+//! `undef` is not one, as the attribute would turn it into poison.
+
+use super::{Pointers, Required, Root, Steps};
+use crate::ports::{Returned, for_each_source, is_closed};
+use crate::values::Liveness;
+use optimist_framework::{Attribute, Cx, Facts, Flow};
+use optimist_ir::*;
+
+/// A pointer's first uses are searched for a test or an access, up to this many.
+const USES: usize = 24;
+
+/// An argument or a result is not null.
+pub struct NonNull;
+
+/// Whether a constant cannot be null, as seen from `function`.
+pub fn is_nonnull_constant(module: &Module, function: FunctionId, value: Value) -> bool {
+    let (linkage, space) = match value {
+        Value::Function(target) => (module[target].linkage, module[target].space),
+        Value::Global { id, offset, space }
+            if space == module[id].space && (offset == 0 || (offset as u64) < module[id].size) =>
+        {
+            (module[id].linkage, space)
+        }
+        _ => return false,
+    };
+    linkage != Linkage::Optional && module[function].excludes_null(space)
+}
+
+fn is_promised(attributes: &Attributes, holder: &Function, ty: Type) -> bool {
+    let has_object = attributes.dereferenceable > 0 || attributes.has(Flags::BYVAL);
+    attributes.has(Flags::NONNULL)
+        || has_object && matches!(ty, Type::Pointer(space) if holder.excludes_null(space))
+}
+
+/// Whether `site` is only reached after `pointer` was accessed, or found not to be null.
+fn is_checked(module: &Module, site: Site, pointer: Value) -> bool {
+    let (function, body) = (&module[site.function], &module[site.function].body);
+    let Type::Pointer(space) = module.type_of(site.function, pointer) else { return false };
+    let accesses = |inst: InstId, address: Value| {
+        let is_access = |(access, place): (Access, usize)| {
+            !access.volatile && access.size > 0 && body.operands(inst)[place] == address
+        };
+        function.excludes_null(space)
+            && body[inst].op.access().is_some_and(is_access)
+            && body.dominates(inst, site.inst)
+    };
+    let guards = |branch: InstId, side: usize| {
+        let next = body.successors(body[branch].block).nth(side).filter(|_| body[branch].op == Op::Branch);
+        next.is_some_and(|next| {
+            body.predecessors(next).len() == 1 && body.dominators().dominates(next, module[site].block)
+        })
+    };
+    body.users(pointer).iter().take(USES).any(|&user| {
+        let mut further = body.users(Value::Inst(user)).iter().take(USES);
+        match body[user].op {
+            Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne))
+                if body.operands(user).contains(&Value::Null(space)) =>
+            {
+                further.any(|&branch| guards(branch, usize::from(predicate == Predicate::Eq)))
+            }
+            Op::Gep => {
+                body[user].flags.contains(InstFlags::INBOUNDS)
+                    && further.any(|&inst| accesses(inst, Value::Inst(user)))
+            }
+            _ => accesses(user, pointer),
+        }
+    })
+}
+
+/// Whether an operand of the instruction at `site` is not null there. The caller must read [`NonNull`].
+pub fn is_nonnull<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> bool {
+    let (module, function) = (facts.program(), site.function);
+    let (holder, pointers) = (&module[function], module.digest::<Pointers>(function));
+    let trace = pointers.trace(module, pointer);
+    let is_nonnull_root = |&root: &Root| match root {
+        Root::Argument(index) => facts.get::<NonNull>(function.argument(index as usize).into()),
+        Root::Stack(inst) => {
+            matches!(holder.body[inst].ty, Type::Pointer(space) if holder.excludes_null(space))
+        }
+        Root::Global(id) => {
+            is_nonnull_constant(module, function, Value::Global { id, offset: 0, space: module[id].space })
+        }
+        Root::Function(target) => is_nonnull_constant(module, function, Value::Function(target)),
+        Root::Inst(inst) => match module.call(function.at(inst)) {
+            Some(call) => {
+                call.result().iter().any(|promises| is_promised(promises, holder, holder.body[inst].ty))
+                    || call.callee().is_some_and(|callee| facts.get::<NonNull>(Port::Return(callee)))
+            }
+            None => {
+                matches!(holder.body[inst].op, Op::Load(_))
+                    && is_promised(holder.body.load_promises(inst), holder, holder.body[inst].ty)
+            }
+        },
+        Root::Null(_) | Root::Undefined | Root::Unknown => false,
+    };
+    trace.steps.contains(Steps::LEAVES_NULL)
+        || trace.steps.contains(Steps::NO_WRAP | Steps::SAME_SPACE)
+            && pointers.roots(&trace).iter().all(is_nonnull_root)
+        || is_checked(module, site, pointer)
+}
+
+impl Attribute for NonNull {
+    type Program = Module;
+    type Key = Port;
+    type State = bool;
+    const NAME: &'static str = "nonnull";
+    const FLOW: Flow = Flow::Down;
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>().add::<Required>().add::<Returned>();
+    }
+
+    fn known(module: &Module, port: Port) -> Option<bool> {
+        let is_stated =
+            is_promised(module.port_attributes(port), &module[port.function()], module.port_type(port));
+        (is_stated || is_closed(module, port)).then_some(is_stated)
+    }
+
+    fn update(port: Port, cx: &mut Cx<'_, Self>) -> bool {
+        if let Port::Argument(Argument { function, index }) = port
+            && cx.get::<Required>(function).get(index as usize).nonnull
+        {
+            return true;
+        }
+        let are_known = for_each_source(cx, port, |cx, site, pointer| {
+            let holds = is_nonnull(cx, site, pointer);
+            cx.lower(&holds, "gets a pointer that may be null", site);
+            holds
+        });
+        are_known || cx.give_up("may get any pointer from its callers", None)
+    }
+}
+
+impl Fact for NonNull {
+    const ABOUT: &'static str = "the pointer is not null";
+
+    fn applies(module: &Module, port: Port) -> bool {
+        module.port_type(port).is_pointer()
+    }
+
+    fn annotate(module: &Module, port: Port, _: &bool, plan: &mut Plan) {
+        if !is_promised(module.port_attributes(port), &module[port.function()], module.port_type(port)) {
+            plan.flag_port(module, port, Flags::NONNULL);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! What must be true of a function's pointer arguments, because otherwise code that is sure to run would
+//! have undefined behaviour.
+//!
+//! The walk starts at the entry and ends at anything that may not pass control on, such as a call that may
+//! exit. At a branch it keeps what all live sides need. A loop's back edge, and a call within the function's
+//! own component, need nothing: they might go round for ever.
+
+use super::{Pointers, Steps, receiver};
+use crate::alignment::Congruence;
+use crate::function::{NoUnwind, WillReturn, always_returns};
+use crate::values::{Live, Liveness};
+use optimist_framework::lattice::Row;
+use optimist_framework::{Attribute, Cx, Lattice};
+use optimist_ir::*;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+/// The walk looks at no more blocks than this, which also bounds its depth.
+const BLOCKS: usize = 64;
+
+/// What is needed of one pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Need {
+    /// That it is not null.
+    pub nonnull: bool,
+    /// Its alignment.
+    pub align: Congruence,
+    /// That this many bytes can be accessed, at some moment.
+    pub bytes: u64,
+}
+
+impl Lattice for Need {
+    fn best() -> Self {
+        Need { nonnull: true, align: Congruence::best(), bytes: u64::MAX }
+    }
+    fn worst() -> Self {
+        Need { nonnull: false, align: Congruence::worst(), bytes: 0 }
+    }
+    fn meet(&self, other: &Self) -> Self {
+        Need {
+            nonnull: self.nonnull && other.nonnull,
+            align: self.align.meet(&other.align),
+            bytes: self.bytes.min(other.bytes),
+        }
+    }
+}
+
+impl Need {
+    fn and(self, other: Need) -> Need {
+        Need {
+            nonnull: self.nonnull || other.nonnull,
+            align: self.align.and(other.align),
+            bytes: self.bytes.max(other.bytes),
+        }
+    }
+
+    /// What a call's attributes need of an argument. Most only make it poison, unless it is also `noundef`.
+    fn stated(call: &Call<'_>, index: usize) -> Need {
+        let [ours, theirs] = call.parameter(index);
+        if call.parameter_has(index, Flags::COPIED) {
+            return Need { bytes: ours.pointee_size.max(theirs.pointee_size), ..Need::worst() };
+        }
+        let is_copy = matches!(call.intrinsic(), Some(Intrinsic::Copy | Intrinsic::Fill));
+        let copied = if is_copy { call.arguments()[2].unsigned().unwrap_or(0) } else { 0 };
+        let bytes = copied.max(ours.dereferenceable).max(theirs.dereferenceable);
+        if bytes == 0 && !call.parameter_has(index, Flags::NOUNDEF) {
+            return Need::worst();
+        }
+        Need {
+            nonnull: call.parameter_has(index, Flags::NONNULL),
+            align: ours.align.max(theirs.align).into(),
+            bytes,
+        }
+    }
+}
+
+type Needs = SmallVec<[Need; 6]>;
+
+struct Walk<'a, 'm> {
+    cx: &'a mut Cx<'m, Required>,
+    function: FunctionId,
+    live: Live,
+    pointers: &'m Pointers,
+    nothing: Needs,
+    /// What is needed from each block on. A block that is being walked needs nothing.
+    blocks: FxHashMap<BlockId, Needs>,
+}
+
+impl Walk<'_, '_> {
+    fn need(&self, needs: &mut Needs, pointer: Value, need: Need) {
+        let module = self.cx.program();
+        let trace = self.pointers.trace(module, pointer);
+        let Some((index, offset)) = trace.in_argument() else { return };
+        let is_in_object = offset == 0 || offset > 0 && trace.steps.contains(Steps::INBOUNDS);
+        let bytes = if is_in_object && need.bytes > 0 { need.bytes.saturating_add(offset as u64) } else { 0 };
+        let excludes_null = matches!(module[self.function].parameters[index], Type::Pointer(space) if module[self.function].excludes_null(space));
+        let nonnull = offset == 0 && need.nonnull || excludes_null && bytes > 0;
+        needs[index] =
+            needs[index].and(Need { nonnull, align: need.align.plus(offset.wrapping_neg()), bytes });
+    }
+
+    /// Adds what a call needs. Returns whether it is sure to return.
+    fn call(&mut self, needs: &mut Needs, call: &Call<'_>) -> bool {
+        let (module, components) = (self.cx.program(), self.cx.program().call_graph().components());
+        if call.is_volatile() {
+            return false;
+        }
+        for (index, &argument) in call.arguments().iter().enumerate() {
+            if module.type_of(self.function, argument).is_pointer()
+                && self.pointers.trace(module, argument).in_argument().is_some()
+            {
+                let is_outside = |parameter: &Argument| {
+                    components.of(parameter.function.index()) != components.of(self.function.index())
+                };
+                let inner = receiver(call, index)
+                    .filter(is_outside)
+                    .map(|parameter| self.cx.get::<Required>(parameter.function).get(index));
+                self.need(needs, argument, Need::stated(call, index).and(inner.unwrap_or(Need::worst())));
+            }
+        }
+        if call.info.callee == Callee::Indirect
+            && module[self.function].excludes_null(0)
+            && module.type_of(self.function, call.called_value()) == Type::Pointer(0)
+        {
+            self.need(needs, call.called_value(), Need { nonnull: true, ..Need::worst() });
+        }
+        always_returns(self.cx, call)
+    }
+
+    fn from(&mut self, block: BlockId) -> Needs {
+        let (module, mut needs) = (self.cx.program(), self.nothing.clone());
+        if self.blocks.len() >= BLOCKS || self.blocks.contains_key(&block) {
+            return self.blocks.get(&block).cloned().unwrap_or(needs);
+        }
+        self.blocks.insert(block, needs.clone());
+        let body = &module[self.function].body;
+        let goes_on = body.block(block).all(|inst| match body[inst].op.access() {
+            Some((access, _)) if access.volatile => false,
+            Some((access, address)) => {
+                let need =
+                    Need { nonnull: false, align: access.align.into(), bytes: access.bytes().unwrap_or(0) };
+                self.need(&mut needs, body.operands(inst)[address], need);
+                true
+            }
+            None => match module.call(self.function.at(inst)) {
+                Some(call) => self.call(&mut needs, &call),
+                None => body[inst].op != Op::Unknown,
+            },
+        });
+        if goes_on {
+            let is_undefined = |&next: &BlockId| body[InstId(body.span(next).start)].op == Op::Unreachable;
+            let live = self.live.clone();
+            let mut common: Option<Needs> = None;
+            for next in live.successors(body, block).filter(|next| !is_undefined(next)) {
+                let later = self.from(next);
+                let all = common.get_or_insert_with(|| later.clone());
+                all.iter_mut().zip(later).for_each(|(all, later)| *all = all.meet(&later));
+                if *all == self.nothing {
+                    break;
+                }
+            }
+            needs
+                .iter_mut()
+                .zip(common.into_iter().flatten())
+                .for_each(|(need, later)| *need = need.and(later));
+        }
+        self.blocks.insert(block, needs.clone());
+        needs
+    }
+}
+
+/// What a function needs of each argument; LLVM's must-be-executed context.
+pub struct Required;
+
+impl Attribute for Required {
+    type Program = Module;
+    type Key = FunctionId;
+    type State = Row<Need>;
+    const NAME: &'static str = "required";
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>().add::<WillReturn>().add::<NoUnwind>();
+    }
+
+    fn known(module: &Module, function: FunctionId) -> Option<Row<Need>> {
+        (!module[function].is_exact() || !module[function].parameters.iter().any(|ty| ty.is_pointer()))
+            .then(Row::worst)
+    }
+
+    fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Row<Need> {
+        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let nothing = smallvec![Need::worst(); module[function].parameters.len()];
+        let mut walk = Walk {
+            cx,
+            function,
+            live,
+            pointers: module.digest(function),
+            nothing,
+            blocks: FxHashMap::default(),
+        };
+        let needs = walk.from(BlockId::ENTRY);
+        cx.acquit();
+        cx.lower(&needs[..].into(), "is not sure to use its arguments any further", None);
+        Row::best()
+    }
+}
+
+impl Fact for Required {
+    const ABOUT: &'static str = "what code that is sure to run needs of the pointer arguments";
+
+    fn show(_: &dyn Names, _: FunctionId, _: &Row<Need>) -> serde_json::Value {
+        serde_json::Value::Null
+    }
+}

@@ -1,0 +1,317 @@
+//! Sparse conditional constant propagation over one function (Wegman and Zadeck, 1991).
+//!
+//! Blocks are entered in reverse postorder, so code without loops is evaluated exactly once.
+
+use super::exits::{Exits, may_leave};
+use super::live::Reached;
+use super::{Computed, Output, Values, arithmetic, globals};
+use fixedbitset::FixedBitSet;
+use optimist_framework::lattice::Row;
+use optimist_framework::{Facts, Lattice};
+use optimist_ir::*;
+use rustc_hash::FxHashSet;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+/// A phi that has grown this often is given up, which ends counting loops.
+const GROWTH: u8 = 4;
+
+/// How much an evaluation may learn from the rest of the module.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Only which calls can return or unwind.
+    Alone,
+    /// Also the results of calls and the contents of globals.
+    Module,
+}
+
+struct Evaluator<'a, 'm, F> {
+    facts: &'a mut F,
+    scope: Scope,
+    module: &'m Module,
+    function: FunctionId,
+    body: &'m Body,
+    arguments: Row<Values>,
+    values: Vec<Values>,
+    growth: Vec<u8>,
+    insts: FixedBitSet,
+    open: FixedBitSet,
+    edges: FxHashSet<(BlockId, BlockId)>,
+    entered: FixedBitSet,
+    /// By rank, the blocks to evaluate for the first time.
+    blocks: BinaryHeap<Reverse<usize>>,
+    /// Live instructions to evaluate again.
+    stale: Vec<InstId>,
+}
+
+pub(super) fn evaluate<'m>(
+    facts: &mut impl Facts<'m, Module>,
+    function: FunctionId,
+    arguments: Row<Values>,
+    scope: Scope,
+) -> Reached {
+    let module = facts.program();
+    let body = &module[function].body;
+    let blocks = || FixedBitSet::with_capacity(body.blocks().len());
+    let mut evaluator = Evaluator {
+        facts,
+        scope,
+        module,
+        function,
+        body,
+        arguments,
+        values: vec![Values::None; body.len()],
+        growth: Vec::new(),
+        insts: FixedBitSet::with_capacity(body.len()),
+        open: blocks(),
+        edges: FxHashSet::default(),
+        entered: blocks(),
+        blocks: BinaryHeap::new(),
+        stale: Vec::new(),
+    };
+    evaluator.run();
+    let Evaluator { insts, open, edges, arguments, values, .. } = evaluator;
+    let mut edges: Vec<_> = edges.into_iter().filter(|edge| !open.contains(edge.0.index())).collect();
+    edges.sort_unstable();
+    let values = body
+        .inst_ids()
+        .zip(values)
+        .filter(|(inst, values)| !values.is_worst() && insts.contains(inst.index()))
+        .collect();
+    Reached { insts, open, edges, arguments, values }
+}
+
+impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
+    fn run(&mut self) {
+        let mut next = Some(BlockId::ENTRY);
+        while let Some(block) = next {
+            for inst in self.body.block(block) {
+                self.insts.insert(inst.index());
+                self.values[inst.index()] = self.result(inst);
+                if !self.pass(inst) {
+                    break;
+                }
+            }
+            while let Some(inst) = self.stale.pop() {
+                self.refresh(inst);
+            }
+            next = self.blocks.pop().map(|Reverse(rank)| self.body.cfg().order()[rank]);
+        }
+    }
+
+    fn refresh(&mut self, inst: InstId) {
+        let (op, old) = (self.body[inst].op, self.values[inst.index()]);
+        if matches!(op, Op::Branch | Op::Switch) {
+            self.pass(inst);
+        }
+        if old.is_worst() || op.is_call() {
+            return;
+        }
+        let mut new = old.meet(&self.result(inst));
+        if new != old {
+            if op == Op::Phi {
+                self.growth.resize(self.body.len(), 0);
+                self.growth[inst.index()] += 1;
+                new = if self.growth[inst.index()] < GROWTH { new } else { old.widen(&new) };
+            }
+            self.values[inst.index()] = new;
+            self.stale.extend(
+                self.body.users(Value::Inst(inst)).iter().filter(|user| self.insts.contains(user.index())),
+            );
+        }
+    }
+
+    #[inline]
+    fn operand(&self, value: Value) -> Values {
+        match value {
+            Value::Inst(inst) => self.values[inst.index()],
+            Value::Argument(index) => self.arguments.get(index as usize),
+            _ => Values::of_constant(self.module, value),
+        }
+    }
+
+    /// Opens the edges that an instruction may take. Returns whether the next in its block may run.
+    #[inline]
+    fn pass(&mut self, inst: InstId) -> bool {
+        let (body, Inst { op, block, .. }) = (self.body, self.body[inst]);
+        match op {
+            Op::Call => return may_leave(self.facts, self.function.at(inst)).any(Exits::RETURNS),
+            Op::Invoke => {
+                let exits = may_leave(self.facts, self.function.at(inst));
+                self.take_if(block, |place| exits.any([Exits::RETURNS, Exits::UNWINDS][place]));
+            }
+            Op::Branch | Op::Switch => {
+                match body.operands(inst).first().map_or(Values::Any, |&value| self.operand(value)) {
+                    Values::None => {}
+                    Values::Integers(condition) if op == Op::Branch => {
+                        self.take_if(block, |place| condition.may_be(place as i64 - 1))
+                    }
+                    Values::Integers(condition) => {
+                        let cases = body.operands(inst);
+                        let is_hit =
+                            |place: usize| cases[place].signed().is_none_or(|case| condition.may_be(case));
+                        let is_covered = condition.members(64).is_some_and(|all| {
+                            (1..cases.len()).filter(|&case| is_hit(case)).count() == all.count()
+                        });
+                        self.take_if(block, |place| if place == 0 { !is_covered } else { is_hit(place) });
+                    }
+                    _ => self.take_if(block, |_| true),
+                }
+            }
+            Op::Unknown if inst == body.terminator(block) => self.take_if(block, |_| true),
+            _ => {}
+        }
+        true
+    }
+
+    fn take_if(&mut self, from: BlockId, is_taken: impl Fn(usize) -> bool) {
+        let body = self.body;
+        if self.open.contains(from.index()) {
+            return;
+        }
+        let is_open = (0..body.successors(from).len()).all(&is_taken);
+        self.open.set(from.index(), is_open);
+        for (place, to) in body.successors(from).enumerate() {
+            let is_new = is_open || is_taken(place) && self.edges.insert((from, to));
+            if !is_new {
+                continue;
+            }
+            if !self.entered.put(to.index()) {
+                self.blocks.extend(body.cfg().rank(to).map(Reverse));
+            } else {
+                self.stale.extend(
+                    body.block(to)
+                        .take_while(|&phi| self.insts.contains(phi.index()) && body[phi].op == Op::Phi),
+                );
+            }
+        }
+    }
+
+    #[inline]
+    fn result(&mut self, id: InstId) -> Values {
+        let inst = &self.body[id];
+        if !inst.flags.contains(InstFlags::USED) || matches!(inst.ty, Type::Data | Type::Other) {
+            return Values::Any;
+        }
+        let operands = self.body.operands(id);
+        match (inst.op, inst.ty) {
+            (Op::Load(access), _) if !access.volatile => self.load(id),
+            (Op::Gep, _) => self.address(id),
+            (Op::Call | Op::Invoke, _) => self.call(id),
+            (Op::Phi, _) => {
+                let is_live = |from: BlockId| {
+                    self.open.contains(from.index()) || self.edges.contains(&(from, inst.block))
+                };
+                let mut all = Values::None;
+                for (value, _) in self.body.incoming(id).filter(|&(_, from)| is_live(from)) {
+                    all = all.meet(&self.operand(value));
+                    if all.is_worst() {
+                        break;
+                    }
+                }
+                all
+            }
+            (Op::Select, _) => match self.operand(operands[0]) {
+                Values::None => Values::None,
+                Values::Integers(condition) => {
+                    self.operand(operands[if condition.may_be(0) { 2 } else { 1 }])
+                }
+                _ => self.operand(operands[1]).meet(&self.operand(operands[2])),
+            },
+            (Op::Binary(op), Type::Int(bits)) => match (self.operand(operands[0]), self.operand(operands[1]))
+            {
+                (Values::None, _) | (_, Values::None) => Values::None,
+                (Values::Any, Values::Any) => Values::Any,
+                (a, b) => arithmetic::binary(op, a.integers(bits), b.integers(bits)),
+            },
+            (Op::Cast(op), Type::Int(bits)) => {
+                match (self.operand(operands[0]), self.module.type_of(self.function, operands[0])) {
+                    (Values::None, _) => Values::None,
+                    (from, Type::Int(width)) => arithmetic::cast(op, from.integers(width), bits),
+                    _ => Values::Any,
+                }
+            }
+            (Op::Compare(predicate), _) => self.compare(predicate, operands[0], operands[1]),
+            // That includes `freeze`, which turns poison into any value.
+            _ => Values::Any,
+        }
+    }
+
+    fn compare(&self, predicate: Predicate, left: Value, right: Value) -> Values {
+        let outcome = match (self.operand(left), self.operand(right)) {
+            (Values::None, _) | (_, Values::None) => return Values::None,
+            (Values::Integers(a), b) => arithmetic::compare(predicate, a, b.integers(a.bits)),
+            (a, Values::Integers(b)) => arithmetic::compare(predicate, a.integers(b.bits), b),
+            (a, b) if matches!(predicate, Predicate::Eq | Predicate::Ne) => {
+                match (self.is_null(a), self.is_null(b)) {
+                    (Some(a), Some(b)) if a || b => Some((a == b) == (predicate == Predicate::Eq)),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        outcome.map_or(Values::Any, |is| Values::of_constant(self.module, Value::int(1, is.into())))
+    }
+
+    fn is_null(&self, pointer: Values) -> Option<bool> {
+        let is_present = |value| crate::pointer::is_nonnull_constant(self.module, self.function, value);
+        match pointer {
+            Values::Targets(targets) if targets.has_null => {
+                targets.functions().next().is_none().then_some(true)
+            }
+            Values::Targets(targets) => {
+                targets.functions().map(Value::Function).all(is_present).then_some(false)
+            }
+            Values::Constant(value) => is_present(value).then_some(false),
+            _ => None,
+        }
+    }
+
+    /// A `getelementptr` is followed only as far as it gives one address in a global.
+    #[inline]
+    fn address(&self, inst: InstId) -> Values {
+        let gep = self.body.gep(inst);
+        let (id, start, space) = match self.operand(gep.base) {
+            Values::Constant(Value::Global { id, offset, space }) => (id, offset, space),
+            Values::None => return Values::None,
+            _ => return Values::Any,
+        };
+        if gep.terms().any(|(index, _)| self.operand(index).is_best()) {
+            return Values::None;
+        }
+        let add = |sum: i64, (index, scale)| {
+            sum.checked_add(self.operand(index).only()?.signed()?.checked_mul(scale)?)
+        };
+        let offset = start.checked_add(gep.offset).and_then(|sum| gep.terms().try_fold(sum, add));
+        // An offset within the global is the same whatever the target's width of index.
+        let offset =
+            offset.filter(|&offset| u64::try_from(offset).is_ok_and(|offset| offset <= self.module[id].size));
+        offset.map_or(Values::Any, |offset| Values::Constant(Value::Global { id, offset, space }))
+    }
+
+    #[inline]
+    fn load(&mut self, inst: InstId) -> Values {
+        let (address, ty) = (self.body.operands(inst)[0], self.body[inst].ty);
+        let loaded = match self.operand(address) {
+            Values::None => Values::None,
+            Values::Constant(Value::Global { id, offset, .. }) => {
+                globals::load(self.facts, id, offset, ty, self.scope)
+            }
+            _ => address
+                .inst()
+                .map_or(Values::Any, |gep| globals::load_from_table(self.module, self.body, gep, ty)),
+        };
+        if loaded.is_worst() { self.body.load_promises(inst).range.into() } else { loaded }
+    }
+
+    fn call(&mut self, inst: InstId) -> Values {
+        let Some(call) = self.module.call(self.function.at(inst)) else { return Values::Any };
+        let is_awaited =
+            |&callee: &FunctionId| self.scope == Scope::Module && self.facts.get::<Computed>(callee);
+        match call.callee().filter(is_awaited).map_or(Values::Any, |callee| self.facts.get::<Output>(callee))
+        {
+            Values::Any => call.result().iter().find_map(|promises| promises.range).into(),
+            values => values,
+        }
+    }
+}
