@@ -5,4 +5,6 @@ fn main() {
         std::env::var("DEP_OPTIMIST_SHIM_LIBDIR").expect("optimist-llvm names LLVM's library folder");
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
+    // A plugin's build script reads this.
+    println!("cargo::metadata=libdir={folder}");
 }

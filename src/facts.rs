@@ -1,8 +1,10 @@
 //! What holds of a module, without changing it.
 
-use crate::ir::{FactKind, FunctionId, Module, Names, Solver};
+use crate::framework::{self, Node};
+use crate::ir::{FactKind, FunctionId, Module, Names, Position, Solver};
 use crate::llvm::Snapshot;
-use crate::{Error, LlvmModule, Optimist, Options};
+use crate::positions::{self, printable};
+use crate::{Error, Json, LlvmModule, Optimist, Options};
 use serde::Serialize;
 
 /// Which facts to find. An empty list selects all.
@@ -24,7 +26,59 @@ pub struct Finding {
     /// The attribute.
     pub attribute: &'static str,
     /// What it says. A plain property is `true`.
-    pub value: serde_json::Value,
+    pub value: Json,
+}
+
+impl Finding {
+    /// The findings as `optimist facts` prints them: one line for each position.
+    pub fn table(findings: &[Finding]) -> String {
+        let line = |group: &[Finding]| {
+            let facts = group.iter().map(|finding| spell(finding.attribute, &finding.value));
+            printable(&facts.fold(group[0].position.clone(), |line, fact| line + " " + &fact)) + "\n"
+        };
+        findings.chunk_by(|a, b| a.position == b.position).map(line).collect()
+    }
+}
+
+/// An attribute with its value, such as `nounwind` or `align(16)`.
+pub(crate) fn spell(attribute: &str, value: &Json) -> String {
+    match value {
+        Json::Bool(true) => attribute.to_owned(),
+        Json::String(text) => format!("{attribute}({text})"),
+        value => format!("{attribute}({value})"),
+    }
+}
+
+/// The selected facts, each with the name of its domain.
+pub(crate) struct Selection<'o> {
+    optimist: &'o Optimist,
+    kinds: Vec<(&'static str, &'o dyn FactKind)>,
+}
+
+/// One selected fact at one position.
+pub(crate) struct Root<'o> {
+    position: Position,
+    domain: &'static str,
+    kind: &'o dyn FactKind,
+    pub node: Node,
+}
+
+impl<'o> Selection<'o> {
+    /// Every position of the selected functions at which a selected fact applies, in the module's order.
+    pub fn roots(&self, module: &Module, filter: &FactFilter) -> Result<Vec<Root<'o>>, Error> {
+        let mut roots = Vec::new();
+        for scope in filter.scopes(module)? {
+            let first = roots.len();
+            for &(domain, kind) in &self.kinds {
+                roots.extend(kind.positions(module, scope).into_iter().filter_map(|position| {
+                    let node = kind.node(&self.optimist.registry, module, position)?;
+                    Some(Root { position, domain, kind, node })
+                }));
+            }
+            roots[first..].sort_by_key(|root| root.position);
+        }
+        Ok(roots)
+    }
 }
 
 impl FactFilter {
@@ -33,13 +87,7 @@ impl FactFilter {
         if self.functions.is_empty() {
             return Ok([None].into_iter().chain(module.definitions().map(Some)).collect());
         }
-        let find = |name: &String| {
-            let function = module.function_named(name.strip_prefix('@').unwrap_or(name));
-            let hint = "name one that the module defines".to_owned();
-            let unknown = Error::Unknown { what: "function", name: name.clone(), hint };
-            function.filter(|&function| module[function].is_defined()).map(Some).ok_or(unknown)
-        };
-        self.functions.iter().map(find).collect()
+        self.functions.iter().map(|name| positions::defined_function(module, name).map(Some)).collect()
     }
 }
 
@@ -51,42 +99,40 @@ impl Optimist {
         filter: &FactFilter,
         options: &Options,
     ) -> Result<Vec<Finding>, Error> {
-        for name in &filter.attributes {
-            Error::unless_among(
-                "attribute",
-                name,
-                self.domains.iter().flat_map(|domain| domain.facts()).map(FactKind::name),
-            )?;
-        }
-        let domains = self.active(module, options)?;
-        let kinds = domains.iter().rev().flat_map(|domain| domain.facts().map(|kind| (domain.name(), kind)));
-        let is_wanted =
-            |name| filter.attributes.is_empty() || filter.attributes.iter().any(|wanted| wanted == name);
-        let kinds: Vec<_> = kinds.filter(|(_, kind)| is_wanted(kind.name())).collect();
-
+        let selection = self.select(module, filter, options)?;
         let workers = options.workers(module)?;
         let snapshot = Snapshot::take(module, &workers);
-        let module = snapshot.module();
-        let mut roots = Vec::new();
-        for scope in filter.scopes(module)? {
-            let first = roots.len();
-            for &(domain, kind) in &kinds {
-                roots.extend(
-                    kind.positions(module, scope).into_iter().map(|position| (position, domain, kind)),
-                );
-            }
-            roots[first..].sort_by_key(|root| root.0);
-        }
-        let mut solver = Solver::new(module, &self.registry, options.solver);
-        let nodes =
-            roots.iter().filter_map(|&(position, _, kind)| kind.node(&self.registry, module, position));
-        nodes.for_each(|node| solver.seed_node(node));
-        let solution = solver.solve(&workers)?;
-
-        let findings = roots.into_iter().filter_map(|(position, domain, kind)| {
+        let roots = selection.roots(snapshot.module(), filter)?;
+        let solution = self.solver(snapshot.module(), &roots, options.solver).solve(&workers)?;
+        let findings = roots.into_iter().filter_map(|Root { position, domain, kind, .. }| {
             let value = kind.show(&solution, &snapshot, position)?;
             Some(Finding { position: snapshot.position(position), domain, attribute: kind.name(), value })
         });
         Ok(findings.collect())
+    }
+
+    pub(crate) fn select(
+        &self,
+        module: &LlvmModule,
+        filter: &FactFilter,
+        options: &Options,
+    ) -> Result<Selection<'_>, Error> {
+        filter.attributes.iter().try_for_each(|name| self.fact(name).map(drop))?;
+        let domains = self.active(module, options)?;
+        let kinds = domains.iter().rev().flat_map(|domain| domain.facts().map(|kind| (domain.name(), kind)));
+        let is_wanted =
+            |name| filter.attributes.is_empty() || filter.attributes.iter().any(|wanted| wanted == name);
+        Ok(Selection { optimist: self, kinds: kinds.filter(|(_, kind)| is_wanted(kind.name())).collect() })
+    }
+
+    pub(crate) fn solver<'m>(
+        &'m self,
+        module: &'m Module,
+        roots: &[Root<'_>],
+        options: framework::Options,
+    ) -> Solver<'m> {
+        let mut solver = Solver::new(module, &self.registry, options);
+        roots.iter().for_each(|root| solver.seed_node(root.node));
+        solver
     }
 }

@@ -9,14 +9,22 @@
 //! assert!(String::from_utf8(module.to_text())?.contains("nounwind"));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! [`Optimist`] also finds [facts](Optimist::facts), [explains](Optimist::why) them and studies how they
+//! [converge](Optimist::converge). To add attributes of your own, see [`ir::Fact`], [`plugin!`] and [`testing`].
 
+mod audit;
 pub mod cli;
+pub mod converge;
 mod error;
 mod facts;
 mod optimize;
 mod options;
 #[doc(hidden)]
 pub mod plugin;
+mod positions;
+pub mod testing;
+pub mod why;
 
 pub use error::Error;
 pub use facts::{FactFilter, Finding};
@@ -29,9 +37,10 @@ pub use optimist_nvptx as nvptx;
 pub use optimist_openmp as openmp;
 pub use optimize::{Report, ShownRemark, StageReport};
 pub use options::Options;
+pub use serde_json::{Value as Json, json};
 
 use framework::Registry;
-use ir::{Domain, Module};
+use ir::{Domain, FactKind, Module};
 
 /// A set of domains, ready to run. The default has the built-in ones.
 pub struct Optimist {
@@ -67,11 +76,29 @@ impl Optimist {
         &self.registry
     }
 
+    /// The fact that users know by `name`, and its domain.
+    fn fact(&self, name: &str) -> Result<(&Domain, &dyn FactKind), Error> {
+        let all = || self.domains.iter().flat_map(|domain| domain.facts().map(move |kind| (domain, kind)));
+        all()
+            .find(|(_, kind)| kind.name() == name)
+            .ok_or_else(|| Error::unknown("attribute", name, all().map(|(_, kind)| kind.name())))
+    }
+
+    /// By [kind](framework::KindId::index), the fact that it is, if users see it.
+    fn facts_by_kind(&self) -> Vec<Option<&dyn FactKind>> {
+        let mut facts = vec![None; self.registry.kinds().len()];
+        for kind in self.domains.iter().flat_map(Domain::facts) {
+            facts[kind.id(&self.registry).index()] = Some(kind);
+        }
+        facts
+    }
+
     /// The domains that are selected and that apply to the module.
     fn active(&self, module: &LlvmModule, options: &Options) -> Result<Vec<&Domain>, Error> {
-        let known = || self.domains.iter().map(Domain::name);
-        for name in options.domains.iter().flatten() {
-            Error::unless_among("domain", name, known().chain(["none"]))?;
+        let known = || self.domains.iter().map(Domain::name).chain(["none"]);
+        let is_unknown = |name: &&String| !known().any(|known| known == *name);
+        if let Some(name) = options.domains.iter().flatten().find(is_unknown) {
+            return Err(Error::unknown("domain", name, known()));
         }
         let header = module.header();
         let is_selected = |domain: &Domain| {

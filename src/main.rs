@@ -1,5 +1,5 @@
 //! The `optimist` command.
 
 fn main() -> std::process::ExitCode {
-    optimist::cli::main(&optimist::Optimist::default())
+    optimist::cli::main("optimist", &optimist::Optimist::default())
 }

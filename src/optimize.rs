@@ -3,7 +3,7 @@
 use crate::framework::{Statistics, ThreadUse, Workers};
 use crate::ir::{Module, Plan, RemarkKind, Solver, Stage};
 use crate::llvm::{Changed, Snapshot};
-use crate::{Error, LlvmModule, Optimist, Options};
+use crate::{Error, LlvmModule, Optimist, Options, positions};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -43,6 +43,8 @@ pub struct Report {
     pub stages: Vec<StageReport>,
     /// Their remarks. Those of a pass plugin go to LLVM's diagnostics too.
     pub remarks: Vec<ShownRemark>,
+    /// The edit with which [`Options::max_edits`] was reached.
+    pub last_edit: Option<String>,
     /// How much of the module changed.
     #[serde(skip)]
     pub changed: Changed,
@@ -68,6 +70,15 @@ impl Stopwatch {
     }
 }
 
+/// Cuts a plan down to the edits that are `left`. If that uses them up, it describes the last.
+fn limit(plan: &mut Plan, left: usize, snapshot: &Snapshot<'_>) -> Option<String> {
+    if plan.edits.len() > left {
+        plan.edits.truncate(left);
+        plan.remarks.retain(|remark| remark.kind != RemarkKind::Passed);
+    }
+    plan.edits.get(left.checked_sub(1)?).map(|edit| positions::describe(snapshot, edit))
+}
+
 impl Optimist {
     /// Optimizes a module in place.
     ///
@@ -83,15 +94,18 @@ impl Optimist {
         let workers = options.workers(module)?;
         let mut runs =
             stages.iter().flat_map(|&stage| (0..stage.rounds).map(move |round| (stage, round))).peekable();
-        while runs.peek().is_some() {
+        while runs.peek().is_some() && options.max_edits != Some(report.edits()) {
             let mut snapshot = Some(Snapshot::take(module, &workers));
             watch.lap("snapshot");
             // A stage that changes nothing leaves its snapshot, and the digests in it, to the next.
             while let Some(current) = snapshot.take()
                 && let Some((stage, _)) = runs.next()
             {
-                let (plan, solver, thread_use) =
+                let (mut plan, solver, thread_use) =
                     self.decide(stage, current.module(), options, &workers, &mut watch)?;
+                if let Some(most) = options.max_edits {
+                    report.last_edit = limit(&mut plan, most - report.edits(), &current);
+                }
                 for remark in &plan.remarks {
                     current.emit(remark);
                     let (location, text) = (current.locate(remark.at), current.render(remark));

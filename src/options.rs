@@ -3,11 +3,14 @@
 use crate::framework::{self, Workers};
 use crate::ir::Points;
 use crate::{Error, LlvmModule};
-use std::num::NonZeroUsize;
+use std::num::{NonZeroUsize, ParseIntError};
 use std::str::FromStr;
+use std::thread::available_parallelism;
 
 /// A module with fewer basic blocks than this is done before threads would have paid for their start.
 const SMALL_MODULE: usize = 1000;
+/// No module has work for more threads than this.
+const MOST_THREADS: usize = 256;
 
 /// How to run.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,10 +18,13 @@ pub struct Options {
     /// The domains whose rewrites are made, or `None` for all. Attributes of others are still solved
     /// when they are asked for.
     pub domains: Option<Vec<String>>,
-    /// The most threads to use, or `None` for one per core. A small module starts none.
+    /// The most threads to use. `None` is the environment's `OPTIMIST_THREADS`, or else one per core. A small
+    /// module starts none.
     pub threads: Option<NonZeroUsize>,
     /// The solver's tile size and work budget.
     pub solver: framework::Options,
+    /// The most edits to make. Halving it finds the one edit behind a suspected miscompile.
+    pub max_edits: Option<usize>,
     /// Where in a pipeline the run stands, which selects the stages.
     pub point: Points,
 }
@@ -29,6 +35,7 @@ impl Default for Options {
             domains: None,
             threads: None,
             solver: framework::Options::default(),
+            max_edits: None,
             point: Points::BY_NAME,
         }
     }
@@ -42,12 +49,15 @@ impl FromStr for Options {
         let mut options = Options::default();
         for option in text.split([';', ',']).filter(|option| !option.is_empty()) {
             let invalid = |reason: String| Error::Option { option: option.to_owned(), reason };
-            let not_a_number = |error: std::num::ParseIntError| invalid(error.to_string());
+            let not_a_number = |error: ParseIntError| invalid(error.to_string());
             match option.split_once('=') {
                 None => options.domains.get_or_insert_default().push(option.to_owned()),
                 Some(("threads", count)) => options.threads = Some(count.parse().map_err(not_a_number)?),
                 Some(("budget", work)) => options.solver.budget = Some(work.parse().map_err(not_a_number)?),
-                Some(_) => return Err(invalid("expected a domain, threads=N or budget=N".to_owned())),
+                Some(("max-edits", count)) => options.max_edits = Some(count.parse().map_err(not_a_number)?),
+                Some(_) => {
+                    return Err(invalid("expected a domain, threads=N, budget=N or max-edits=N".to_owned()));
+                }
             }
         }
         Ok(options)
@@ -57,10 +67,24 @@ impl FromStr for Options {
 impl Options {
     /// Starts the threads for a run on `module`.
     pub fn workers(&self, module: &LlvmModule) -> Result<Workers, Error> {
-        if !module.has_blocks(SMALL_MODULE) {
-            return Ok(Workers::inline());
-        }
-        let threads = self.threads.or_else(|| std::thread::available_parallelism().ok());
-        Workers::new(threads.map_or(1, NonZeroUsize::get)).map_err(|error| Error::Threads(error.to_string()))
+        let threads = self.thread_count()?;
+        start(if module.has_blocks(SMALL_MODULE) { threads } else { 1 })
     }
+
+    /// The most threads that a run may use.
+    pub(crate) fn thread_count(&self) -> Result<usize, Error> {
+        let count = match (self.threads, std::env::var("OPTIMIST_THREADS").unwrap_or_default()) {
+            (Some(count), _) => count,
+            (None, text) if text.is_empty() => available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            (None, text) => text.parse().map_err(|error: ParseIntError| Error::Option {
+                option: format!("OPTIMIST_THREADS={text}"),
+                reason: error.to_string(),
+            })?,
+        };
+        Ok(count.get().min(MOST_THREADS))
+    }
+}
+
+pub(crate) fn start(threads: usize) -> Result<Workers, Error> {
+    Workers::new(threads).map_err(|error| Error::Threads(error.to_string()))
 }

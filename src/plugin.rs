@@ -1,8 +1,9 @@
-//! What [`crate::pass_plugin`] expands to.
+//! What [`crate::plugin!`] and [`crate::pass_plugin!`] expand to.
 
 use crate::ir::Points;
 use crate::llvm::Changed;
 use crate::{LlvmModule, Optimist, Options};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Where any stage runs.
 pub fn points(optimist: &Optimist) -> Points {
@@ -16,22 +17,58 @@ pub fn run(
     options: &str,
     point: Points,
 ) -> Result<Changed, String> {
-    let report = options.parse().and_then(|options| optimist.optimize(module, &Options { point, ..options }));
-    report.map(|report| report.changed).map_err(|error| error.to_string())
+    // One limit covers all runs in a process, as `-opt-bisect-limit` does.
+    static EDITS: AtomicUsize = AtomicUsize::new(0);
+    let run = |options: Options| {
+        let max_edits = options.max_edits.map(|most| most.saturating_sub(EDITS.load(Relaxed)));
+        optimist.optimize(module, &Options { point, max_edits, ..options })
+    };
+    let report = options.parse().and_then(run).map_err(|error| error.to_string())?;
+    let edits = EDITS.fetch_add(report.edits(), Relaxed) + report.edits();
+    if let Some(edit) = report.last_edit {
+        eprintln!("optimist: edit {edits}: {edit}");
+    }
+    Ok(report.changed)
 }
 
-/// Makes the `cdylib` that it stands in an LLVM pass plugin. It takes the pass's name, as a C string
-/// literal, and an expression that makes the [`Optimist`] to run.
+/// Makes a crate into a command and an LLVM pass plugin, each with one more domain than the built-in ones.
+///
+/// It takes the name of the command and of the pass, and an expression that makes the [`Domain`](crate::ir::Domain).
+/// It defines `main`, which runs the command, and the plugin's entry point, which a `cdylib` exports.
+///
+/// ```
+/// mod mine {
+///     optimist::plugin!("mine", optimist::ir::Domain::new("mine"));
+/// }
+/// ```
+#[macro_export]
+macro_rules! plugin {
+    ($name:literal, $domain:expr) => {
+        $crate::pass_plugin!($name, $crate::Optimist::default().with($domain));
+
+        /// Runs the command line.
+        pub fn main() -> ::std::process::ExitCode {
+            $crate::cli::main($name, &$crate::Optimist::default().with($domain))
+        }
+    };
+}
+
+/// Makes the `cdylib` that it stands in an LLVM pass plugin. It takes the pass's name, and an
+/// expression that makes the [`Optimist`] to run.
 #[macro_export]
 macro_rules! pass_plugin {
-    ($name:expr, $optimist:expr) => {
+    ($name:literal, $optimist:expr) => {
         const _: () = {
             static OPTIMIST: ::std::sync::LazyLock<$crate::Optimist> =
                 ::std::sync::LazyLock::new(|| $optimist);
             struct Pass;
 
             impl $crate::llvm::plugin::Pass for Pass {
-                const NAME: &'static ::std::ffi::CStr = $name;
+                const NAME: &'static ::std::ffi::CStr =
+                    match ::std::ffi::CStr::from_bytes_with_nul(concat!($name, "\0").as_bytes()) {
+                        ::std::result::Result::Ok(name) => name,
+                        ::std::result::Result::Err(_) => panic!("a pass's name has no zero byte"),
+                    };
 
                 fn points() -> $crate::ir::Points {
                     $crate::plugin::points(&OPTIMIST)

@@ -1,9 +1,10 @@
 //! Checks on the solver and on rules, which share none of its scheduling. None catches an unsound rule.
 
 use crate::context::{Source, typed};
+use crate::lattice::laws::Broken;
 use crate::solver::column::Column;
 use crate::solver::tile::WIDENED;
-use crate::{Attribute, Cause, Node, Program, Registry, Solution, Stop};
+use crate::{Attribute, Cause, KindId, Node, Program, Registry, Solution, Stop};
 use std::any::Any;
 use std::collections::BTreeMap;
 
@@ -38,6 +39,14 @@ pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified
 fn is_settled<P: Program>(solution: &Solution<'_, P>, node: Node) -> bool {
     let registry = solution.registry();
     solution.locate(node).is_some() || registry.rule(node).is_known(solution.program(), registry, node)
+}
+
+/// Tests the [lattice laws](crate::lattice::laws) on the states that one kind reached.
+pub fn laws<P: Program>(solution: &Solution<'_, P>, kind: KindId) -> Result<(), Broken> {
+    let mut states = solution.registry().kinds[kind.index()].rule.column();
+    let rows = solution.nodes().filter(|node| node.kind == kind).filter_map(|node| solution.row(node));
+    rows.zip(0..).for_each(|((column, row), place)| states.put(place, column.state(row)));
+    states.check_laws()
 }
 
 /// A rule that gave a better result from worse states of its own stratum.

@@ -104,6 +104,14 @@ impl<'p, P: Program> Solution<'p, P> {
         }
     }
 
+    /// Whether a node's state claims something that it does not in another solution of the same problem.
+    pub fn is_better(&self, node: Node, other: &Self) -> bool {
+        self.row(node).is_some_and(|(ours, row)| match other.row(node) {
+            Some((theirs, their_row)) => !ours.is_below(row, theirs.state(their_row)),
+            None => !ours.is_worst(row),
+        })
+    }
+
     /// What a [traced](crate::Solver::traced) solve recorded.
     pub fn trace(&self) -> Option<&Trace> {
         self.trace.as_ref()

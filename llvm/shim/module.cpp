@@ -1,6 +1,10 @@
 // Reading a module as `opt` does, and what the C API cannot say of one.
 #include "llvm/IR/Module.h"
 #include "llvm-c/Core.h"
+#include "llvm/BinaryFormat/Magic.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/DiagnosticInfo.h"
@@ -31,6 +35,29 @@ std::optional<std::string> defaultLayout(StringRef Target, StringRef Layout) {
   return Parsed.computeDataLayout();
 }
 
+// LLVM reads older bitcode, but in newer bitcode it skips or misreads what it does not know.
+std::optional<std::string> newerProducer(MemoryBufferRef Buffer) {
+  const std::string Producer = expectedToOptional(getBitcodeProducerString(Buffer)).value_or("");
+  StringRef Version = Producer;
+  unsigned Major = 0;
+  if (Version.consume_front("LLVM") && !Version.consumeInteger(10, Major) && Major > LLVM_VERSION_MAJOR)
+    return Producer;
+  return std::nullopt;
+}
+
+// Says why the reader is not to be tried, if there is a reason.
+std::optional<std::string> refusal(MemoryBufferRef Buffer) {
+  const file_magic Kind = identify_magic(Buffer.getBuffer());
+  if (Kind == file_magic::bitcode)
+    if (const std::optional<std::string> Producer = newerProducer(Buffer))
+      return "the bitcode is from " + *Producer + ", which is newer than this LLVM " LLVM_VERSION_STRING;
+  if (Kind == file_magic::archive)
+    return "this is an archive, not LLVM IR; take its members out with llvm-ar";
+  if (Buffer.getBuffer().starts_with("\177ELF"))
+    return "this is machine code, not LLVM IR; compile with -emit-llvm";
+  return std::nullopt;
+}
+
 template <typename Remark> void emit(const char *Id, StringRef Message, const Value *At) {
   const auto *I = dyn_cast<Instruction>(At);
   const Function *F = I ? I->getFunction() : cast<Function>(At);
@@ -49,11 +76,17 @@ LLVMModuleRef optimist_parse(LLVMContextRef C, const char *Data, size_t Size, co
   leaveDebugInfoToUs();
   std::string Message;
   raw_string_ostream Out(Message);
+  const MemoryBufferRef Buffer(StringRef(Data, Size), Name);
+  const std::optional<std::string> Refusal = refusal(Buffer);
   SMDiagnostic Problem;
   std::unique_ptr<Module> M =
-      parseIR({StringRef(Data, Size), Name}, Problem, *unwrap(C), ParserCallbacks(defaultLayout));
+      Refusal ? nullptr : parseIR(Buffer, Problem, *unwrap(C), ParserCallbacks(defaultLayout));
   bool BrokenDebugInfo = false;
-  if (!M) {
+  if (Refusal) {
+    Out << Name << ": " << *Refusal;
+  } else if (!M && identify_magic(Buffer.getBuffer()) == file_magic::bitcode) {
+    Out << Name << ": the bitcode is truncated or corrupt: " << Problem.getMessage();
+  } else if (!M) {
     Problem.print(nullptr, Out, /*ShowColors=*/false, /*ShowKindLabel=*/false);
   } else if (Out << Name << ": invalid IR: "; !verifyModule(*M, &Out, &BrokenDebugInfo)) {
     const unsigned Version = getDebugMetadataVersionFromModule(*M);
@@ -69,6 +102,8 @@ LLVMModuleRef optimist_parse(LLVMContextRef C, const char *Data, size_t Size, co
   *Error = LLVMCreateMessage(Message.c_str());
   return nullptr;
 }
+
+char *optimist_demangle(const char *Name) { return LLVMCreateMessage(demangle(Name).c_str()); }
 
 unsigned optimist_stack_space(LLVMModuleRef M) { return unwrap(M)->getDataLayout().getAllocaAddrSpace(); }
 

@@ -4,6 +4,8 @@
 //! does not model, such as debug info and metadata, stays as it is.
 
 mod apply;
+mod guard;
+mod input;
 mod kinds;
 mod module;
 mod names;
@@ -11,8 +13,10 @@ pub mod plugin;
 mod read;
 mod snapshot;
 
+pub use input::MAX_NESTING;
 pub use llvm_sys;
 pub use module::{InvalidModule, LlvmModule};
+pub use names::demangle;
 pub use snapshot::{Changed, Snapshot};
 
 /// The folder that holds the tools, such as `opt` and `clang`, of the LLVM that this was built with.

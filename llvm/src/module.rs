@@ -1,6 +1,6 @@
 //! A module in LLVM's memory.
 
-use crate::{c_string, slice, take_message};
+use crate::{c_string, input, slice, take_message};
 use llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer;
 use llvm_sys::core::*;
@@ -33,11 +33,11 @@ impl LlvmModule {
     /// Reads and verifies bitcode or text, in a context of its own. Messages call it `name`.
     ///
     /// This turns on LLVM's process-wide option `-disable-auto-upgrade-debug-info`, without which its
-    /// reader aborts on invalid IR that has debug info.
+    /// reader aborts on invalid IR that has debug info. It can still crash on corrupt bitcode: see
+    /// [`LlvmModule::parse_or_exit`].
     pub fn parse(bytes: impl Into<Vec<u8>>, name: &str) -> Result<Self, InvalidModule> {
-        let mut bytes = bytes.into();
-        bytes.push(0);
-        let data = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+        let data =
+            input::prepare(bytes.into()).map_err(|problem| InvalidModule(format!("{name}{problem}")))?;
         // SAFETY: the data ends in the zero that the text parser needs, and no module outlives its context.
         unsafe {
             let (context, mut error) = (LLVMContextCreate(), std::ptr::null_mut());
@@ -45,7 +45,7 @@ impl LlvmModule {
                 optimist_parse(context, data.as_ptr(), data.len() - 1, c_string(name).as_ptr(), &mut error);
             if raw.is_null() {
                 LLVMContextDispose(context);
-                return Err(InvalidModule(take_message(error)));
+                return Err(InvalidModule(input::abridge(&take_message(error))));
             }
             Ok(Self { raw, owns_context: true })
         }
@@ -73,7 +73,7 @@ impl LlvmModule {
             let failed =
                 LLVMVerifyModule(self.raw, LLVMVerifierFailureAction::LLVMReturnStatusAction, &mut message);
             let message = take_message(message);
-            if failed == 0 { Ok(()) } else { Err(InvalidModule(message)) }
+            if failed == 0 { Ok(()) } else { Err(InvalidModule(input::abridge(&message))) }
         }
     }
 

@@ -3,16 +3,28 @@
 use crate::{Snapshot, c_string, name_of, take_message, text};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use optimist_ir::{BlockId, FunctionId, Module, Names, Position, Remark, Site, Type};
+use optimist_ir::{Argument, BlockId, FunctionId, Module, Names, Position, Remark, Site, Type};
 use std::ffi::c_char;
 
 unsafe extern "C" {
+    fn optimist_demangle(name: *const c_char) -> *mut c_char;
     fn optimist_wants_remarks(module: LLVMModuleRef) -> bool;
     fn optimist_remark(kind: u32, id: *const c_char, message: *const u8, size: usize, at: LLVMValueRef);
 }
 
+/// A C++ or Rust symbol as its source spells it, if it is mangled.
+pub fn demangle(symbol: &str) -> Option<String> {
+    let plain = match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) => format!("{rust:#}"),
+        // SAFETY: the shim allocates the result.
+        Err(_) => unsafe { take_message(optimist_demangle(c_string(symbol).as_ptr())) },
+    };
+    (plain != symbol).then_some(plain)
+}
+
 /// The names of one function's instructions and blocks.
 pub(crate) struct LocalNames {
+    arguments: Vec<String>,
     values: Vec<Option<String>>,
     blocks: Vec<String>,
 }
@@ -31,10 +43,9 @@ impl Snapshot<'_> {
             name if name.is_empty() => format!("%{}", numbers.next().unwrap_or(0)),
             name => format!("%{name}"),
         };
-        for index in 0..self.module[function].parameters.len() {
-            name(unsafe { LLVMGetParam(handle, index as u32) });
-        }
-        let mut names = LocalNames { values: Vec::new(), blocks: Vec::new() };
+        let parameters = 0..self.module[function].parameters.len() as u32;
+        let arguments = parameters.map(|index| name(unsafe { LLVMGetParam(handle, index) })).collect();
+        let mut names = LocalNames { arguments, values: Vec::new(), blocks: Vec::new() };
         for block in body.blocks() {
             let last = self.handles.inst(function.at(body.terminator(block)));
             names.blocks.push(name(unsafe { LLVMBasicBlockAsValue(LLVMGetInstructionParent(last)) }));
@@ -45,6 +56,11 @@ impl Snapshot<'_> {
             }
         }
         names
+    }
+
+    /// A parameter's name as LLVM prints it, such as `%p`.
+    pub fn argument(&self, argument: Argument) -> String {
+        self.local(argument.function, |names| names.arguments[argument.index as usize].clone())
     }
 
     /// A remark's message, with its identifier and a line for each note.

@@ -40,7 +40,9 @@ unsafe extern "C" {
 /// Describes a plugin that offers `P`. A library can offer only one pass.
 pub fn info<P: Pass>() -> PluginInfo {
     let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
-    let hooks = Hooks { name: P::NAME.as_ptr(), version, points: P::points().bits(), run: run::<P> };
+    // After a panic here the pass runs everywhere, and so gets to report an error.
+    let points = catch_unwind(P::points).unwrap_or(Points::all()).bits();
+    let hooks = Hooks { name: P::NAME.as_ptr(), version, points, run: run::<P> };
     let mut info = MaybeUninit::zeroed();
     // SAFETY: the strings are static, and the shim fills in the record.
     unsafe {

@@ -1,3 +1,3 @@
 //! Optimist as an LLVM pass plugin, for `opt`, `clang` and `lld`.
 
-optimist::pass_plugin!(c"optimist", optimist::Optimist::default());
+optimist::pass_plugin!("optimist", optimist::Optimist::default());

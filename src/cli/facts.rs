@@ -3,7 +3,6 @@
 use super::{RunOptions, files};
 use crate::{FactFilter, Finding, Optimist};
 use anyhow::{Context, Result};
-use serde_json::Value;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -19,6 +18,9 @@ pub struct Facts {
     /// Only this attribute; may be repeated
     #[arg(long = "attribute", value_name = "NAME")]
     attributes: Vec<String>,
+    /// First test the rules on this module: lattice laws, monotonicity and the certificate
+    #[arg(long)]
+    check: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -27,23 +29,15 @@ impl Facts {
     pub fn run(self, optimist: &Optimist) -> Result<()> {
         let mut module = files::read_module(&self.input)?;
         let filter = FactFilter { functions: self.functions, attributes: self.attributes };
-        let findings = optimist
-            .facts(&mut module, &filter, &self.options.into())
-            .with_context(|| self.input.display().to_string())?;
-        let text = if self.json { serde_json::to_string_pretty(&findings)? + "\n" } else { lines(&findings) };
-        files::print(text.as_bytes())
+        let (options, input) = (self.options.into(), || files::name(&self.input));
+        if self.check {
+            optimist.audit(&mut module, &filter, &options).with_context(input)?;
+        }
+        let findings = optimist.facts(&mut module, &filter, &options).with_context(input)?;
+        if self.json {
+            files::print_json(&findings)
+        } else {
+            files::print(Finding::table(&findings).as_bytes())
+        }
     }
-}
-
-/// One line for each position.
-fn lines(findings: &[Finding]) -> String {
-    let line = |group: &[Finding]| {
-        let facts = group.iter().map(|finding| match &finding.value {
-            Value::Bool(true) => format!(" {}", finding.attribute),
-            Value::String(text) => format!(" {}({text})", finding.attribute),
-            value => format!(" {}({value})", finding.attribute),
-        });
-        format!("{}{}\n", group[0].position, facts.collect::<String>())
-    };
-    findings.chunk_by(|a, b| a.position == b.position).map(line).collect()
 }

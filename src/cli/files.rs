@@ -1,7 +1,8 @@
 //! The command's input and output. `-` is the standard stream.
 
 use crate::LlvmModule;
-use anyhow::{Context, Result};
+use crate::positions::printable;
+use anyhow::{Context, Result, anyhow};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::mem::ManuallyDrop;
@@ -12,16 +13,52 @@ pub fn is_standard(path: &Path) -> bool {
     path == Path::new("-")
 }
 
-/// Reads a module. It is never freed, as the process ends sooner without that.
+/// An input as messages name it.
+pub fn name(path: &Path) -> String {
+    if is_standard(path) { "<stdin>".to_owned() } else { path.display().to_string() }
+}
+
+/// The name that this process was started by.
+fn program() -> String {
+    let path = std::env::args_os().next().unwrap_or_default();
+    Path::new(&path).file_name().map_or("optimist".into(), |name| name.to_string_lossy().into_owned())
+}
+
+/// Reads a module. It is not freed unless asked, as the process ends sooner without that.
 pub fn read_module(path: &Path) -> Result<ManuallyDrop<LlvmModule>> {
-    let name = if is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() };
-    let mut bytes = Vec::new();
+    let (name, mut bytes) = (name(path), Vec::new());
     let read = match is_standard(path) {
         true => io::stdin().read_to_end(&mut bytes),
         false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.with_context(|| format!("cannot read {name}"))?;
-    Ok(ManuallyDrop::new(LlvmModule::parse(bytes, &name)?))
+    LlvmModule::parse_or_exit(bytes, &name, &program()).map(ManuallyDrop::new).map_err(|error| {
+        let compiler = match path.extension().and_then(|extension| extension.to_str()) {
+            Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip" | "h" | "hpp" | "m" | "mm") => {
+                "clang -c -emit-llvm"
+            }
+            Some("f" | "f90" | "F90") => "flang -c -emit-llvm",
+            Some("rs") => "rustc --emit=llvm-bc",
+            _ => return error.into(),
+        };
+        anyhow!("{name}: this is source code, not LLVM IR; compile it first, with `{compiler}`")
+    })
+}
+
+/// Writes a line to standard error. There is nowhere to report a failure to do so.
+pub fn diagnose(text: &str) {
+    let _ = io::stderr()
+        .write_all((text.lines().map(printable).collect::<Vec<_>>().join("\n") + "\n").as_bytes());
+}
+
+/// Writes a line to standard error, after the program's name.
+pub fn note(text: &str) {
+    diagnose(&format!("{}: {text}", program()));
+}
+
+/// Writes JSON to standard output.
+pub fn print_json(value: &impl serde::Serialize) -> Result<()> {
+    print((serde_json::to_string_pretty(value)? + "\n").as_bytes())
 }
 
 /// Writes to standard output. A reader that has gone away is no error.

@@ -1,12 +1,15 @@
 //! The command line.
 
+mod converge;
 mod facts;
 mod files;
 mod list;
+mod new;
 mod opt;
+mod why;
 
 use crate::{Optimist, Options};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
@@ -24,8 +27,21 @@ enum Command {
     Opt(opt::Opt),
     /// Print what holds, without changing the module
     Facts(facts::Facts),
+    /// Print the chain of causes behind one result
+    Why(why::Why),
+    /// Report how the fixpoint converges, and compare schedules
+    Converge(converge::Converge),
     /// Print the registered attributes and what each reads
     List,
+    /// Write a plugin crate with one working attribute
+    New(new::New),
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, as roff
+    Manual,
 }
 
 #[derive(Args)]
@@ -33,7 +49,7 @@ struct RunOptions {
     /// The domains to use, or `none` [default: all]
     #[arg(long, value_delimiter = ',', value_name = "DOMAIN,...")]
     domains: Option<Vec<String>>,
-    /// The most threads to use [default: one per core]
+    /// The most threads to use [default: OPTIMIST_THREADS, or else one per core]
     #[arg(short = 'j', long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// The most work for one solve; what is unfinished then is assumed to be anything
@@ -49,19 +65,50 @@ impl From<RunOptions> for Options {
     }
 }
 
-/// Runs the command line of this process with the domains of `optimist`.
-pub fn main(optimist: &Optimist) -> ExitCode {
+/// Runs the command line of this process as the program `name`, with the domains of `optimist`.
+pub fn main(name: &'static str, optimist: &Optimist) -> ExitCode {
     env_logger::init_from_env("OPTIMIST_LOG");
-    let result = match Cli::parse().command {
+    let grammar = || Cli::command().name(name);
+    let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
+    let result = match cli.command {
         Command::Opt(command) => command.run(optimist),
         Command::Facts(command) => command.run(optimist),
+        Command::Why(command) => command.run(optimist),
+        Command::Converge(command) => command.run(optimist),
         Command::List => list::run(optimist),
-    };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("optimist: {error:#}");
-            ExitCode::FAILURE
+        Command::New(command) => command.run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut grammar(), name, &mut script);
+            files::print(&script)
         }
+        Command::Manual => manual(grammar()),
+    };
+    result.map_or_else(
+        |error| {
+            files::note(&format!("{error:#}"));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// Prints one page that has the options of every command.
+fn manual(grammar: clap::Command) -> anyhow::Result<()> {
+    let (mut grammar, mut page) = (grammar.disable_help_subcommand(true), Vec::new());
+    grammar.build();
+    let whole = clap_mangen::Man::new(grammar.clone());
+    whole.render_title(&mut page)?;
+    whole.render_name_section(&mut page)?;
+    whole.render_synopsis_section(&mut page)?;
+    for command in grammar.get_subcommands() {
+        let (part, mut text) = (clap_mangen::Man::new(command.clone()), Vec::new());
+        part.render_synopsis_section(&mut text)?;
+        part.render_description_section(&mut text)?;
+        part.render_options_section(&mut text)?;
+        let text = String::from_utf8(text)?.replace("\n.SH ", "\n.SS ");
+        page.extend(format!(".SH {}\n{text}", command.get_name().to_uppercase()).bytes());
     }
+    whole.render_version_section(&mut page)?;
+    files::print(&page)
 }

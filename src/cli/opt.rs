@@ -1,9 +1,9 @@
 //! `optimist opt`
 
 use super::{RunOptions, files};
-use crate::Optimist;
+use crate::{Optimist, Options};
 use anyhow::{Context, Result, ensure};
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -18,6 +18,9 @@ pub struct Opt {
     text: bool,
     #[command(flatten)]
     options: RunOptions,
+    /// Stop after this many edits and print the last, to bisect a suspected miscompile
+    #[arg(long, value_name = "N")]
+    max_edits: Option<usize>,
     /// Print remarks to standard error
     #[arg(long)]
     remarks: bool,
@@ -31,8 +34,12 @@ impl Opt {
         let is_unreadable = !self.text && files::is_standard(&self.output) && std::io::stdout().is_terminal();
         ensure!(!is_unreadable, "bitcode is not for a terminal; add -S for text, or -o FILE");
         let mut module = files::read_module(&self.input)?;
-        let input = || self.input.display().to_string();
-        let report = optimist.optimize(&mut module, &self.options.into()).with_context(input)?;
+        let input = || files::name(&self.input);
+        let options = Options { max_edits: self.max_edits, ..self.options.into() };
+        let report = optimist.optimize(&mut module, &options).with_context(input)?;
+        if let Some(edit) = &report.last_edit {
+            files::note(&format!("edit {}: {edit}", report.edits()));
+        }
         if report.edits() > 0 {
             module
                 .verify()
@@ -40,10 +47,9 @@ impl Opt {
                 .with_context(input)?;
         }
         if self.remarks {
-            let lines =
-                report.remarks.iter().map(|remark| format!("{}: remark: {}\n", remark.location, remark.text));
-            // As for any diagnostic, there is nowhere to report a failure to print it.
-            let _ = std::io::stderr().write_all(lines.collect::<String>().as_bytes());
+            for remark in &report.remarks {
+                files::diagnose(&format!("{}: remark: {}", remark.location, remark.text));
+            }
         }
         if let Some(path) = &self.stats {
             files::write(path, &serde_json::to_vec_pretty(&report)?)?;

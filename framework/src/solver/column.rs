@@ -2,6 +2,7 @@
 
 use crate::Lattice;
 use crate::context::typed;
+use crate::lattice::laws::{self, Broken};
 use std::any::Any;
 
 pub(crate) trait Column: Any + Send + Sync {
@@ -16,6 +17,8 @@ pub(crate) trait Column: Any + Send + Sync {
     fn is_worst(&self, row: u32) -> bool;
     fn is_best(&self, row: u32) -> bool;
     fn describe(&self, row: u32) -> String;
+    /// Tests the lattice laws on the first few distinct states.
+    fn check_laws(&self) -> Result<(), Broken>;
     /// Whether meeting `state` into a row would leave it as it is.
     fn is_below(&self, row: u32, state: &dyn Any) -> bool;
 }
@@ -50,6 +53,15 @@ impl<S: Lattice> Column for Vec<S> {
     }
     fn describe(&self, row: u32) -> String {
         format!("{:?}", self[row as usize])
+    }
+    fn check_laws(&self) -> Result<(), Broken> {
+        let mut samples = Vec::new();
+        for state in self {
+            if samples.len() < 16 && !samples.contains(state) {
+                samples.push(state.clone());
+            }
+        }
+        laws::check(&samples)
     }
     fn is_below(&self, row: u32, state: &dyn Any) -> bool {
         self[row as usize].is_below(typed(state))
