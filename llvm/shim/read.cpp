@@ -149,7 +149,6 @@ private:
   std::vector<RawPromises> Promises;
   std::vector<int64_t> Callbacks;
   std::vector<RawPiece> Pieces;
-  SmallVector<std::pair<unsigned, MDNode *>, 8> Metadata;
 
   static uint64_t bytes(TypeSize Size) { return Size.isScalable() ? Unknown : Size.getFixedValue(); }
 
@@ -286,33 +285,28 @@ private:
         (I.isVolatile() ? Volatile : 0) | (I.getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0);
   }
 
-  bool promises(const Instruction &Load) {
-    Load.getAllMetadataOtherThanDebugLoc(Metadata);
+  // Returns the flags that a load's metadata adds.
+  uint16_t promises(const Instruction &Load) {
+    const auto Number = [&](unsigned Kind) {
+      const MDNode *Node = Load.getMetadata(Kind);
+      return Node ? mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue() : 0;
+    };
     RawPromises Raw{};
-    bool Any = false;
-    for (const auto &[Kind, Node] : Metadata) {
-      const auto Number = [Node = Node] {
-        return mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue();
-      };
-      if (Kind == LLVMContext::MD_nonnull)
-        Raw.NonNull = true;
-      else if (Kind == LLVMContext::MD_noundef)
-        Raw.NoUndef = true;
-      else if (Kind == LLVMContext::MD_align)
-        Raw.Align = Number();
-      else if (Kind == LLVMContext::MD_dereferenceable)
-        Raw.Dereferenceable = Number();
-      else if (Kind == LLVMContext::MD_dereferenceable_or_null)
-        Raw.DereferenceableOrNull = Number();
-      else if (Kind == LLVMContext::MD_range)
-        Raw.Range = rawRange(getConstantRangeFromMetadata(*Node));
-      else
-        continue;
-      Any = true;
+    Raw.NoUndef = Load.hasMetadata(LLVMContext::MD_noundef);
+    const MDNode *Range = Load.getType()->isPointerTy() ? nullptr : Load.getMetadata(LLVMContext::MD_range);
+    if (Load.getType()->isPointerTy()) {
+      Raw.NonNull = Load.hasMetadata(LLVMContext::MD_nonnull);
+      Raw.Align = Number(LLVMContext::MD_align);
+      Raw.Dereferenceable = Number(LLVMContext::MD_dereferenceable);
+      Raw.DereferenceableOrNull = Number(LLVMContext::MD_dereferenceable_or_null);
+    } else if (Range && Load.getType()->isIntegerTy()) {
+      Raw.Range = rawRange(getConstantRangeFromMetadata(*Range));
     }
-    if (Any)
-      Promises.push_back(Raw);
-    return Any;
+    if (!Range && !Raw.NoUndef && !Raw.NonNull && !Raw.Align && !Raw.Dereferenceable &&
+        !Raw.DereferenceableOrNull)
+      return 0;
+    Promises.push_back(Raw);
+    return HasPromises | MayPoison;
   }
 
   void call(RawInst &Raw, const CallBase &Call) const {
@@ -331,7 +325,7 @@ private:
   bool particulars(RawInst &Raw, const Instruction &I) {
     if (const auto *Load = dyn_cast<LoadInst>(&I)) {
       access(Raw, *Load, I.getType(), Load->getOrdering());
-      Raw.Flags |= I.hasMetadataOtherThanDebugLoc() && promises(I) ? HasPromises | MayPoison : 0;
+      Raw.Flags |= I.hasMetadataOtherThanDebugLoc() ? promises(I) : 0;
     } else if (const auto *Gep = dyn_cast<GetElementPtrInst>(&I)) {
       const GEPNoWrapFlags Wrap = Gep->getNoWrapFlags();
       Raw.Flags |= (Wrap.hasNoUnsignedWrap() ? NoUnsignedWrap : 0) |
