@@ -91,8 +91,7 @@ fn write(folder: &Path, name: &str, library: &str) -> io::Result<()> {
         sources.extract(target)?;
     }
     // The benchmarks and examples stay behind, and Cargo would look for them.
-    let sections =
-        include_str!("../../Cargo.toml").split("\n[").filter(|section| !section.starts_with('['));
+    let sections = include_str!("../../Cargo.toml").split("\n[").filter(|section| !section.starts_with('['));
     put("optimist/Cargo.toml", &sections.collect::<Vec<_>>().join("\n["))?;
     COPIED.iter().try_for_each(|(path, text)| put(path, text))?;
 

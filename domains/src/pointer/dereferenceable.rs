@@ -83,7 +83,8 @@ impl Attribute for Dereferenceable {
         let (module, function) = (cx.program(), port.function());
         let mut least = stated(module, port);
         if let Port::Argument(argument) = port
-            && (std::env::var_os("LAX").is_some() || cx.get::<NoFree>(function) && cx.get::<NoSync>(function))
+            && cx.get::<NoFree>(function)
+            && cx.get::<NoSync>(function)
         {
             least = least.max(cx.get::<Required>(function).get(argument.index as usize).bytes);
         }
