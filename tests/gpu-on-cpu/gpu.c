@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -181,7 +182,7 @@ _Noreturn void fault(uintptr_t *frame, const char *format, ...) {
 }
 
 static void on_signal(int number, siginfo_t *info, void *context) {
-  if (number == SIGALRM)
+  if (number == SIGPROF)
     fault(NULL, "timeout: endless loop or livelock");
   if (!on_fiber)
     fault(NULL, "host code died: %s", strsignal(number));
@@ -352,10 +353,11 @@ __attribute__((constructor)) static void start_up(void) {
   static char signal_stack[1 << 16];
   sigaltstack(&(stack_t){.ss_sp = signal_stack, .ss_size = sizeof signal_stack}, NULL);
   struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK};
-  const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGALRM};
+  const int numbers[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGPROF};
   for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
     sigaction(numbers[i], &action, NULL);
-  alarm(setting("GPU_ON_CPU_TIMEOUT", 0));
+  // CPU time, so that a busy machine causes no timeouts.
+  setitimer(ITIMER_PROF, &(struct itimerval){.it_value.tv_sec = setting("GPU_ON_CPU_TIMEOUT", 0)}, NULL);
   atexit(write_stats);
 }
 
