@@ -2,6 +2,7 @@
 
 use crate::framework::SolveError;
 use crate::ir::Conflict;
+use std::collections::BTreeSet;
 
 /// A failed run.
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +51,7 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn unknown<'a>(what: &'static str, name: &str, known: impl Iterator<Item = &'a str>) -> Error {
-        let known: Vec<_> = known.collect();
+        let known: Vec<_> = known.collect::<BTreeSet<_>>().into_iter().collect();
         let hint = suggest(name, known.iter().map(|&known| (known.to_owned(), known.to_owned())))
             .unwrap_or_else(|| format!("choose from {}", known.join(", ")));
         Error::Unknown { what, name: name.to_owned(), hint }

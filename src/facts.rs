@@ -117,11 +117,14 @@ impl Optimist {
         filter: &FactFilter,
         options: &Options,
     ) -> Result<Selection<'_>, Error> {
-        filter.attributes.iter().try_for_each(|name| self.fact(name).map(drop))?;
+        let mut wanted = Vec::new();
+        for name in &filter.attributes {
+            let names: Vec<_> = self.facts_named(name)?.iter().map(|(_, kind)| kind.name()).collect();
+            wanted.extend(&names[..if names[0] == name { 1 } else { names.len() }]);
+        }
         let domains = self.active(module, options)?;
         let kinds = domains.iter().rev().flat_map(|domain| domain.facts().map(|kind| (domain.name(), kind)));
-        let is_wanted =
-            |name| filter.attributes.is_empty() || filter.attributes.iter().any(|wanted| wanted == name);
+        let is_wanted = |name| wanted.is_empty() || wanted.contains(&name);
         Ok(Selection { optimist: self, kinds: kinds.filter(|(_, kind)| is_wanted(kind.name())).collect() })
     }
 

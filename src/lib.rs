@@ -76,12 +76,16 @@ impl Optimist {
         &self.registry
     }
 
-    /// The fact that users know by `name`, and its domain.
-    fn fact(&self, name: &str) -> Result<(&Domain, &dyn FactKind), Error> {
+    /// The facts that users know by `name`, each with its domain. There is at least one, and aliases come last.
+    fn facts_named(&self, name: &str) -> Result<Vec<(&Domain, &dyn FactKind)>, Error> {
         let all = || self.domains.iter().flat_map(|domain| domain.facts().map(move |kind| (domain, kind)));
-        all()
-            .find(|(_, kind)| kind.name() == name)
-            .ok_or_else(|| Error::unknown("attribute", name, all().map(|(_, kind)| kind.name())))
+        let aliased = all().filter(|(_, kind)| kind.aliases().contains(&name));
+        let named: Vec<_> = all().filter(|(_, kind)| kind.name() == name).chain(aliased).collect();
+        if named.is_empty() {
+            let names = all().flat_map(|(_, kind)| kind.aliases().iter().copied().chain([kind.name()]));
+            return Err(Error::unknown("attribute", name, names));
+        }
+        Ok(named)
     }
 
     /// By [kind](framework::KindId::index), the fact that it is, if users see it.

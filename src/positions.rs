@@ -30,13 +30,11 @@ fn bare(symbol: &str) -> &str {
 
 fn unknown_symbol<'m>(what: &'static str, symbol: &str, names: impl Iterator<Item = &'m str>) -> Error {
     let spellings = names.flat_map(|name| {
-        let plain = demangle(name).map(|plain| {
-            (plain.split('(').next().unwrap_or_default().to_owned(), format!("@{name} ({plain})"))
-        });
-        [
-            plain.unwrap_or_else(|| (name.to_owned(), format!("@{name}"))),
-            (name.to_owned(), format!("@{name}")),
-        ]
+        let plain = demangle(name);
+        let shown = plain.as_ref().map_or_else(|| format!("@{name}"), |plain| format!("@{name} ({plain})"));
+        let without_parameters =
+            plain.as_deref().and_then(|plain| plain.split('(').next()).map(str::to_owned);
+        without_parameters.into_iter().chain([name.to_owned()]).map(move |spelling| (spelling, shown.clone()))
     });
     let hint =
         suggest(bare(symbol), spellings).unwrap_or_else(|| "the module has no name like it".to_owned());

@@ -61,6 +61,8 @@ pub trait Names {
 pub trait Fact: Attribute<Program = Module, Key: Located> {
     /// One line that says what it means.
     const ABOUT: &'static str;
+    /// Other names that users may ask for it by, such as its spellings in LLVM IR.
+    const ALIASES: &'static [&'static str] = &[];
 
     /// Whether it has a meaning at `key`. Only such keys are seeded and listed.
     fn applies(_module: &Module, _key: Self::Key) -> bool {
@@ -109,6 +111,8 @@ pub trait FactKind: Send + Sync {
     fn name(&self) -> &'static str;
     /// Its [meaning](Fact::ABOUT).
     fn about(&self) -> &'static str;
+    /// Its [other names](Fact::ALIASES).
+    fn aliases(&self) -> &'static [&'static str];
     /// Registers it.
     fn register(&self, registry: &mut Registry<Module>);
     /// Its id in a registry that has it.
@@ -146,6 +150,9 @@ impl<F: Fact> FactKind for Erased<F> {
     }
     fn about(&self) -> &'static str {
         F::ABOUT
+    }
+    fn aliases(&self) -> &'static [&'static str] {
+        F::ALIASES
     }
     fn register(&self, registry: &mut Registry<Module>) {
         registry.add::<F>();

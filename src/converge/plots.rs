@@ -31,7 +31,8 @@ pub fn running_totals(along: &str, series: &[(&str, Vec<u64>)]) -> String {
         let mut mesh = chart.configure_mesh();
         mesh.x_labels(8)
             .y_labels(6)
-            .max_light_lines(0)
+            .max_light_lines(1)
+            .light_line_style(TRANSPARENT)
             .bold_line_style(GRID)
             .label_style(FONT)
             .x_desc(along)
@@ -77,7 +78,12 @@ pub fn bars(unit: &str, values: &[(String, f64)]) -> String {
             .y_label_area_size(140)
             .build_cartesian_2d(0.0..top * 1.05, (0..values.len().max(2) - 1).into_segmented())?;
         let mut mesh = chart.configure_mesh();
-        mesh.disable_y_mesh().x_labels(6).y_labels(values.len() + 1).max_light_lines(0).bold_line_style(GRID);
+        mesh.disable_y_mesh()
+            .x_labels(6)
+            .y_labels(values.len() + 1)
+            .max_light_lines(1)
+            .light_line_style(TRANSPARENT)
+            .bold_line_style(GRID);
         let number = |&number: &f64| ((number * 1e4).round() / 1e4).to_string();
         mesh.label_style(FONT).x_desc(unit).x_label_formatter(&number).y_label_formatter(&name).draw()?;
         chart.draw_series(values.iter().rev().enumerate().map(|(row, value)| {

@@ -58,7 +58,7 @@ pub struct Explanation {
     pub causes: Vec<Link>,
     /// How many links were left out of the middle of `causes`.
     pub causes_left_out: usize,
-    /// What it rests on, nearest first, each with the number of reads that lead there.
+    /// What it rests on, each with the number of reads that lead there. The same attribute comes first.
     pub supports: Vec<(usize, Claim)>,
     /// How many more it rests on.
     pub supports_left_out: usize,
@@ -97,7 +97,8 @@ impl Optimist {
         options: &Options,
         then: impl FnOnce(&Explainer<'_>) -> R,
     ) -> Result<R, Error> {
-        let (domain, kind) = self.fact(attribute)?;
+        let named = self.facts_named(attribute)?;
+        let (domain, kind) = named[0];
         let inapplicable =
             |hint| Error::Inapplicable { attribute: kind.name(), position: position.to_owned(), hint };
         if !domain.applies_to(&module.header()) {
@@ -106,14 +107,15 @@ impl Optimist {
         let workers = options.workers(module)?;
         let snapshot = &Snapshot::take(module, &workers);
         let (module, at) = (snapshot.module(), positions::parse(snapshot, position)?);
-        let root = kind.node(&self.registry, module, at).ok_or_else(|| {
-            let others =
-                kind.positions(module, at.function()).into_iter().map(|other| snapshot.position(other));
-            let others: Vec<_> = others.collect();
-            let hint = suggest(position, others.iter().map(|other| (other.clone(), other.clone())))
-                .or_else(|| Some(format!("did you mean {}?", others.first()?)));
-            inapplicable(hint.unwrap_or_else(|| format!("it says that {}", kind.about())))
-        })?;
+        let root =
+            named.iter().find_map(|(_, kind)| kind.node(&self.registry, module, at)).ok_or_else(|| {
+                let others =
+                    kind.positions(module, at.function()).into_iter().map(|other| snapshot.position(other));
+                let others: Vec<_> = others.collect();
+                let hint = suggest(position, others.iter().map(|other| (other.clone(), other.clone())))
+                    .or_else(|| Some(format!("did you mean {}?", others.first()?)));
+                inapplicable(hint.unwrap_or_else(|| format!("it says that {}", kind.about())))
+            })?;
         let mut solver = Solver::new(module, &self.registry, options.solver);
         solver.seed_node(root);
         let solution = &solver.solve(&workers)?;
@@ -168,12 +170,17 @@ impl Explainer<'_> {
         }
     }
 
-    /// Breadth first, all that the root's rule reads, directly or not, of which something holds.
+    /// All that the root's rule reads, directly or not, of which something holds.
     fn supports(&self) -> Vec<(usize, Node)> {
         let holds = |&node: &Node| self.solution.state(node).is_some_and(|state| !state.is_worst);
         let mut found =
             self.reach(|node| if holds(&node) { self.solution.dependencies(node) } else { Vec::new() });
-        found.retain(|(distance, node)| *distance > 0 && holds(node));
+        let says_something = |node: Node| {
+            let kind = self.facts[node.kind.index()];
+            kind.is_none_or(|kind| kind.show(self.solution, self.snapshot, self.position(node)).is_some())
+        };
+        found.retain(|&(distance, node)| distance > 0 && holds(&node) && says_something(node));
+        found.sort_by_key(|support| support.1.kind != self.root.kind);
         found
     }
 
@@ -214,7 +221,7 @@ impl Explainer<'_> {
         });
         let given = match at.function().map(|function| &module[function]) {
             Some(function) if !function.is_defined() => {
-                "is only declared, so this is all that is known of it"
+                "is only declared, and its declaration promises no more"
             }
             Some(function) if !function.is_editable() => {
                 "has a body that must be left alone, as under optnone"
@@ -239,8 +246,19 @@ impl Explainer<'_> {
             depth,
             reason: cause.map(|cause| cause.reason).or(claim.given).unwrap_or_default(),
             claim,
-            instruction: place.map(|site| self.snapshot.text(site)),
+            instruction: place.map(|site| plain(&self.snapshot.text(site))),
             source: self.snapshot.source(place.map_or_else(|| self.position(node), Site::position)),
         }
     }
+}
+
+/// An instruction on one line, without the metadata at its end.
+fn plain(instruction: &str) -> String {
+    let mut text = instruction;
+    while let Some((before, attached)) = text.rsplit_once(", !")
+        && attached.rsplit_once(" !").is_some_and(|(_, number)| number.parse::<u32>().is_ok())
+    {
+        text = before;
+    }
+    text.lines().map(str::trim).collect::<Vec<_>>().join(" ")
 }

@@ -39,15 +39,15 @@ impl Display for Explanation {
                 false => writeln!(f, " [{}]", link.claim.attribute)?,
             }
             let details: Vec<_> =
-                [&link.source, &link.instruction].into_iter().flatten().map(|text| one_line(text)).collect();
+                [&link.source, &link.instruction].into_iter().flatten().map(|text| printable(text)).collect();
             if !details.is_empty() {
                 writeln!(f, "{indent}    {}", details.join(": "))?;
             }
         }
         match (self.claim.given, &self.claim.holds) {
             (Some(given), _) if self.causes.is_empty() => writeln!(f, "  {} {given}", self.claim.place())?,
-            (None, Some(_)) if self.supports.is_empty() => writeln!(f, "It rests on its own code alone.")?,
-            (None, Some(_)) => writeln!(f, "It rests on its own code, and on:")?,
+            (None, Some(_)) if self.supports.is_empty() => writeln!(f, "It rests on no other fact.")?,
+            (None, Some(_)) => writeln!(f, "It rests on:")?,
             _ => {}
         }
         for (_, claim) in &self.supports {
@@ -58,9 +58,4 @@ impl Display for Explanation {
         }
         Ok(())
     }
-}
-
-/// LLVM prints an `invoke` or a `switch` on several lines.
-fn one_line(text: &str) -> String {
-    printable(&text.lines().map(str::trim).collect::<Vec<_>>().join(" "))
 }

@@ -48,6 +48,7 @@ impl Attribute for NonConvergent {
 
 impl Fact for NonConvergent {
     const ABOUT: &'static str = "a convergent function runs no convergent operation";
+    const ALIASES: &'static [&'static str] = &["convergent"];
 
     fn applies(module: &Module, function: FunctionId) -> bool {
         module[function].has(Flags::CONVERGENT)

@@ -146,6 +146,7 @@ impl Attribute for MemoryEffects {
 
 impl Fact for MemoryEffects {
     const ABOUT: &'static str = "the memory that the function may read and write";
+    const ALIASES: &'static [&'static str] = &["readnone", "readonly", "writeonly", "argmemonly"];
 
     fn show(_: &dyn Names, _: FunctionId, effects: &Memory) -> serde_json::Value {
         effects.to_string().into()

@@ -95,6 +95,7 @@ impl Attribute for ArgumentAccess {
 
 impl Fact for ArgumentAccess {
     const ABOUT: &'static str = "readnone, readonly or writeonly: what is done through a pointer argument";
+    const ALIASES: &'static [&'static str] = &["readnone", "readonly", "writeonly"];
 
     fn applies(module: &Module, argument: Argument) -> bool {
         is_pointer(module, argument)

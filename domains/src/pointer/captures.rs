@@ -113,6 +113,7 @@ impl Attribute for Capturing {
 
 impl Fact for Capturing {
     const ABOUT: &'static str = "what of a pointer argument may outlive the call";
+    const ALIASES: &'static [&'static str] = &["nocapture"];
 
     fn applies(module: &Module, argument: Argument) -> bool {
         is_pointer(module, argument)

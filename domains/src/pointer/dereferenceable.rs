@@ -105,6 +105,7 @@ impl Attribute for Dereferenceable {
 
 impl Fact for Dereferenceable {
     const ABOUT: &'static str = "how many bytes can be loaded through the pointer";
+    const ALIASES: &'static [&'static str] = &["dereferenceable_or_null"];
 
     fn applies(module: &Module, port: Port) -> bool {
         module.port_type(port).is_pointer()

@@ -72,6 +72,7 @@ impl Attribute for NotFreed {
 
 impl Fact for NotFreed {
     const ABOUT: &'static str = "nofree on an argument: nothing is freed through it";
+    const ALIASES: &'static [&'static str] = &["nofree"];
 
     fn applies(module: &Module, argument: Argument) -> bool {
         is_pointer(module, argument)
