@@ -5,6 +5,9 @@ use crate::llvm::Changed;
 use crate::{LlvmModule, Optimist, Options};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+/// The allocator of the command and of plugins. LLVM keeps its own.
+pub use mimalloc::MiMalloc as Allocator;
+
 /// Where any stage runs.
 pub fn points(optimist: &Optimist) -> Points {
     optimist.domains().iter().flat_map(|domain| domain.stages()).map(|stage| stage.points).collect()
@@ -54,13 +57,15 @@ macro_rules! plugin {
 }
 
 /// Makes the `cdylib` that it stands in an LLVM pass plugin. It takes the pass's name, and an
-/// expression that makes the [`Optimist`] to run.
+/// expression that makes the [`Optimist`] to run. It also sets the crate's global allocator.
 #[macro_export]
 macro_rules! pass_plugin {
     ($name:literal, $optimist:expr) => {
         const _: () = {
             static OPTIMIST: ::std::sync::LazyLock<$crate::Optimist> =
                 ::std::sync::LazyLock::new(|| $optimist);
+            #[global_allocator]
+            static ALLOCATOR: $crate::plugin::Allocator = $crate::plugin::Allocator;
             struct Pass;
 
             impl $crate::llvm::plugin::Pass for Pass {
