@@ -1,4 +1,5 @@
 //! Tests of the whole product. They are one program, so that it is linked once.
 
 mod cli;
+mod core;
 mod support;
