@@ -34,7 +34,13 @@ pub fn captures_at<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, inde
         captures &=
             receiver(call, index).map_or(Captures::all(), |parameter| facts.get::<Capturing>(parameter));
     }
-    captures
+    // A result that gives no right to access is no copy of the pointer, so what it reveals is charged here.
+    let returned = Captures::from_bits_retain(captures.bits() << 4);
+    match facts.program()[call.site].ty {
+        Type::Void => captures & Captures::ESCAPED,
+        ty if ty.may_hold_pointer() && returned.intersects(Captures::PROVENANCE) => captures,
+        _ => captures & Captures::ESCAPED | returned,
+    }
 }
 
 /// Calls `each` with what every use of `root` captures, until it returns false.

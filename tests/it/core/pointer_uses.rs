@@ -35,7 +35,7 @@ fn a_pointer_is_followed_through_calls_that_return_it() {
         define void @writes(ptr %p) { %q = call ptr @next(ptr %p)  store i8 0, ptr %q  ret void }
         define void @leaks(ptr %p) { %q = call ptr @next(ptr %p)  store ptr %q, ptr @g  ret void }
         define i1 @tests(ptr %p) { %c = icmp eq ptr %p, null  ret i1 %c }
-        ; @moved:arg0 !captures(address_is_null) !captures(none)
+        ; @moved:arg0 captures(address)
         define i1 @moved(ptr %p) { %q = call ptr @next(ptr %p)  %c = call i1 @tests(ptr %q)  ret i1 %c }",
     );
 }
