@@ -1,5 +1,8 @@
-//! `mustprogress`. A function that always comes back makes progress. So does one whose callers all must:
-//! if it ran for ever with no effect, they would too.
+//! `mustprogress`. A function that always comes back makes progress. So does one whose callers all come
+//! back, as they would not if it ran for ever.
+//!
+//! A caller's own `mustprogress` says nothing of its callees: the LangRef lets it call one that never returns,
+//! as C++ does with `while (true) {}`.
 
 use super::{WillReturn, stated};
 use crate::values::known_callers;
@@ -37,7 +40,15 @@ impl Attribute for MustProgress {
             if caller.callback.is_some() {
                 return cx.give_up("is called back", caller.site);
             }
-            cx.inherit(caller.site.function, "is called by", caller.site);
+            if !cx.get::<WillReturn>(caller.site.function) {
+                if cx.program()[caller.site.function].has(Flags::MUSTPROGRESS) {
+                    return cx.give_up("is called by a function that need not come back", caller.site);
+                }
+                cx.inherit(caller.site.function, "is called by", caller.site);
+            }
+            if cx.is_worst() {
+                break;
+            }
         }
         true
     }

@@ -4,8 +4,9 @@
 //! the function reaches no unknown code, or if unknown code can only reach it through one `norecurse`
 //! function, which is then already running.
 //!
-//! It is not enough that all callees, or all callers, are `norecurse`: with calls from `a` and `b` to `f`,
-//! the path `a`, `f`, `b`, `f` enters neither `a` nor `b` twice.
+//! That also keeps the function off every cycle between others, which the LangRef asks for too. A stated
+//! `norecurse` is only trusted to mean that its own function is not entered twice: Clang puts it on parallel
+//! regions, which may well lie on such a cycle.
 
 use super::stated;
 use crate::values::{Liveness, known_callers};

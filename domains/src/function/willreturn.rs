@@ -1,8 +1,9 @@
 //! `willreturn`: every call comes back, by returning or unwinding, or has undefined behaviour.
 //!
 //! That holds of a function without loops whose calls all come back. A call within its own component of the
-//! call graph proves nothing, as recursion would justify itself. It also holds of a `mustprogress` function
-//! that only reads memory, which has no way to make progress but to come back.
+//! call graph proves nothing, as recursion would justify itself. A `mustprogress` function that only reads
+//! memory has no way to make progress but to come back, so it may loop and recurse. Its callees must still
+//! come back, as the attribute does not bind them.
 
 use super::{MemoryEffects, NoUnwind, stated};
 use crate::values::Liveness;
@@ -28,16 +29,15 @@ impl Attribute for WillReturn {
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
         let (module, body) = (cx.program(), &cx.program()[function].body);
-        if module[function].has(Flags::MUSTPROGRESS)
-            && !cx.get::<MemoryEffects>(function).anywhere().contains(ModRef::WRITE)
-        {
-            return true;
-        }
+        let must_end = module[function].has(Flags::MUSTPROGRESS)
+            && !cx.get::<MemoryEffects>(function).anywhere().contains(ModRef::WRITE);
         let (live, cfg, components) =
             (cx.get::<Liveness>(function), body.cfg(), module.call_graph().components());
         let goes_back =
             |&&block: &&BlockId| live.successors(body, block).any(|next| cfg.rank(next) <= cfg.rank(block));
-        if let Some(&block) = cfg.has_cycle().then(|| cfg.order().iter().find(goes_back)).flatten() {
+        if let Some(&block) =
+            (!must_end && cfg.has_cycle()).then(|| cfg.order().iter().find(goes_back)).flatten()
+        {
             return cx.give_up("has a loop", function.at(body.terminator(block)));
         }
         for (id, inst) in live.insts(body) {
@@ -55,7 +55,9 @@ impl Attribute for WillReturn {
             let Some(call) = call.filter(|call| !call.has(Flags::WILLRETURN)) else { continue };
             match call.callee() {
                 None => return cx.give_up("calls unknown code", site),
-                Some(callee) if components.of(callee.index()) == components.of(function.index()) => {
+                Some(callee)
+                    if !must_end && components.of(callee.index()) == components.of(function.index()) =>
+                {
                     return cx.give_up("may recurse", site);
                 }
                 Some(callee) => cx.inherit(callee, "calls", site),

@@ -129,3 +129,27 @@ fn norecurse_passes_down_to_functions_that_only_it_reaches() {
         define internal void @own(i1 %c) { br i1 %c, label %a, label %b  a: call void @own(i1 false)  ret void  b: ret void }",
     );
 }
+
+#[test]
+fn a_function_that_must_progress_may_call_one_that_spins() {
+    holds(
+        "; @halts !mustprogress !willreturn; @between !mustprogress !willreturn; @f !willreturn; @above !willreturn
+        define internal void @halts(i1 %c) { br label %a  a: br i1 %c, label %a, label %b  b: ret void }
+        define internal void @between(i1 %c) { call void @halts(i1 %c)  ret void }
+        define void @f(i1 %c) mustprogress { call void @between(i1 %c)  ret void }
+        define void @above(i1 %c) mustprogress { call void @f(i1 %c)  ret void }
+        ; @ping !willreturn; @pong !willreturn
+        define void @ping(i1 %c) mustprogress { call void @pong(i1 %c)  ret void }
+        define void @pong(i1 %c) { br i1 %c, label %a, label %b  a: call void @ping(i1 %c)  ret void  b: ret void }",
+    );
+}
+
+#[test]
+fn the_callees_of_a_function_that_comes_back_make_progress() {
+    holds(
+        "; @spins mustprogress; @between mustprogress
+        define internal void @spins(i1 %c) { br label %a  a: br i1 %c, label %a, label %b  b: ret void }
+        define internal void @between(i1 %c) { call void @spins(i1 %c)  ret void }
+        define void @f(i1 %c) willreturn { call void @between(i1 %c)  ret void }",
+    );
+}
