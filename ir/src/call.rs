@@ -40,6 +40,8 @@ pub struct Call<'m> {
     /// The function that it calls directly.
     pub function: Option<&'m Function>,
     pub(crate) operands: &'m [Value],
+    /// The attributes of an irregular call's callee that warn of something, and so still count.
+    pub(crate) warnings: Flags,
 }
 
 impl<'m> Call<'m> {
@@ -94,7 +96,7 @@ impl<'m> Call<'m> {
     /// Whether the call or the callee has any of `flags`.
     #[inline]
     pub fn has(&self, flags: Flags) -> bool {
-        self.attributes().iter().any(|attributes| attributes.has(flags))
+        self.attributes().iter().any(|attributes| attributes.has(flags)) || self.warnings.intersects(flags)
     }
 
     /// Whether the result has any of `flags`.
@@ -135,6 +137,13 @@ impl<'m> Call<'m> {
         } else {
             call.captures & callee.captures
         }
+    }
+
+    /// Whether the callee may access address zero, whatever its caller may do. Its `dereferenceable` then
+    /// does not rule out null.
+    #[inline]
+    pub fn allows_null(&self) -> bool {
+        self.has(Flags::NULL_POINTER_IS_VALID)
     }
 
     /// Whether it is a memory intrinsic that is volatile.

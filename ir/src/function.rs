@@ -16,7 +16,7 @@ pub enum Linkage {
     Replaceable,
     /// Defined elsewhere.
     Declared,
-    /// Defined elsewhere or nowhere, and then null: `extern_weak`.
+    /// Defined elsewhere, and perhaps null: `extern_weak`, or an absolute symbol.
     Optional,
 }
 
@@ -141,10 +141,10 @@ impl Function {
             && !self.has(Flags::OPTNONE.union(Flags::NAKED).union(Flags::PRESPLITCOROUTINE))
     }
 
-    /// Whether what its body shows is true of every call to its symbol.
+    /// Whether what its body shows is true of every call to its symbol. It does not show a second return.
     #[inline]
     pub fn is_exact(&self) -> bool {
-        self.linkage.is_exact() && self.is_editable()
+        self.linkage.is_exact() && self.is_editable() && !self.has(Flags::RETURNS_TWICE)
     }
 
     /// Whether a pointer into `space` that is accessed, or that points at an object, cannot be null here.

@@ -2,7 +2,7 @@
 
 use crate::digest::TypeMap;
 use crate::{Attributes, Call, CallGraph, CallInfo, Callee, Digest, Function, FunctionId, Global, GlobalId};
-use crate::{Inst, Port, Site, Summary, Type, Value};
+use crate::{Flags, Inst, Port, Site, Summary, Type, Value};
 use optimist_framework::Program;
 use optimist_framework::graph::Graph;
 use rustc_hash::FxHashMap;
@@ -154,7 +154,14 @@ impl Module {
     #[inline]
     fn view<'m>(&'m self, caller: FunctionId, info: &'m CallInfo) -> Call<'m> {
         let function = if let Callee::Direct(callee) = info.callee { Some(&self[callee]) } else { None };
-        Call { site: caller.at(info.inst), info, function, operands: self[caller].body.operands(info.inst) }
+        let operands = self[caller].body.operands(info.inst);
+        let warnings = match (info.callee, operands) {
+            (Callee::Irregular, &[.., Value::Function(callee)]) => {
+                self[callee].signature.function().flags & (Flags::CONVERGENT | Flags::RETURNS_TWICE)
+            }
+            _ => Flags::empty(),
+        };
+        Call { site: caller.at(info.inst), info, function, operands, warnings }
     }
 
     /// The type of an operand in `function`.

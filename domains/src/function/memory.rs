@@ -21,10 +21,32 @@ pub fn call_effects<'m>(facts: &mut impl Facts<'m, Module>, live: &Live, call: &
     let (allowed, targets) = (call.memory(), live.targets(facts.program(), call));
     match targets.filter(|_| allowed != Memory::NONE) {
         Some(targets) => {
-            allowed & targets.fold(Memory::NONE, |all, target| all | facts.get::<MemoryEffects>(target))
+            let of = |target| {
+                let effects = allowed & facts.get::<MemoryEffects>(target);
+                let through_arguments = effects.at(Location::Argument);
+                if through_arguments.is_empty() || shows_its_pointers(facts.program(), call, target) {
+                    effects
+                } else {
+                    effects | Memory::only(Location::Other, through_arguments)
+                }
+            };
+            targets.map(of).fold(Memory::NONE, |all, effects| all | effects)
         }
         None => allowed,
     }
+}
+
+/// Whether the call's pointer arguments, as its caller reads them, are all that `target` gets. They are not
+/// if it takes an integer for a pointer, if only it may access null, or if `musttail` forwards more.
+#[inline]
+fn shows_its_pointers(module: &Module, call: &Call<'_>, target: FunctionId) -> bool {
+    let (caller, target) = (call.site.function, &module[target]);
+    let is_passed = |(index, &ty): (usize, &Type)| {
+        call.arguments().get(index).is_some_and(|&argument| module.type_of(caller, argument) == ty)
+    };
+    (target.excludes_null(0) || !module[caller].excludes_null(0))
+        && !(module[caller].is_variadic && module[call.site].flags.contains(InstFlags::MUST_TAIL))
+        && (call.function.is_some() || target.parameters.iter().enumerate().all(is_passed))
 }
 
 /// The effects of `access` through `address`.

@@ -64,6 +64,10 @@ impl Attribute for ArgumentAccess {
             let mut next = Next::Continue;
             let (access, reason) = match used {
                 Use::Access(access, _) if access.volatile => (ModRef::all(), "is accessed as volatile"),
+                // `initializes` trusts `writeonly`, and an atomic store before the first write is undefined.
+                Use::Access(access, ModRef::WRITE) if !access.is_simple() => {
+                    (ModRef::all(), "is written atomically")
+                }
                 Use::Access(_, access) => (access, "is accessed"),
                 Use::Called => (ModRef::READ, "is called"),
                 Use::Compared(..) | Use::Returned | Use::Address => return Next::Continue,

@@ -4,10 +4,12 @@
 //! of it. So it is not enough that the bytes are there on entry. They must stay: because they are a caller's
 //! stack or a global, because a caller has the same promise, or because nothing is freed during the call.
 //! A result outlives the call, so only a global or another result can vouch for it.
+//!
+//! The attribute implies `noundef`, and `nonnull` unless null is valid, so those must hold as well.
 
 use super::{Pointers, Required, Root, Steps};
 use crate::function::{NoFree, NoSync};
-use crate::ports::{for_each_source, is_closed};
+use crate::ports::{NoUndef, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::lattice::Falling;
 use optimist_framework::{Attribute, Cx, Flow, Lattice};
@@ -36,7 +38,17 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
     else {
         return 0;
     };
+    let may_be_poison =
+        !trace.steps.contains(Steps::NO_SELECT) || module.port_attributes(port).align > Align::ONE;
+    if may_be_poison && !cx.get::<NoUndef>(port) {
+        return 0;
+    }
+    let is_null_lost = |allows_null: bool| allows_null && module[port.function()].excludes_null(0);
+    // A coroutine's frame may be destroyed during a call, and its arguments may be gone when it is resumed.
+    let is_unsure =
+        module[function].has(Flags::PRESPLITCOROUTINE) || is_null_lost(!module[function].excludes_null(0));
     let of_root = |&root: &Root| match (root, port) {
+        _ if is_unsure => 0,
         (Root::Global(id), _) if module[id].linkage != Linkage::Optional && !module[id].is_thread_local => {
             module[id].size
         }
@@ -48,6 +60,7 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
             _ => 0,
         },
         (Root::Inst(inst), _) => match module.call(function.at(inst)) {
+            Some(call) if is_null_lost(call.allows_null()) => 0,
             Some(call) => {
                 let found =
                     call.callee().map_or(0, |callee| cx.get::<Dereferenceable>(Port::Return(callee)).0);
@@ -72,7 +85,7 @@ impl Attribute for Dereferenceable {
     const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Required>().add::<NoFree>().add::<NoSync>();
+        reads.add::<Liveness>().add::<Required>().add::<NoFree>().add::<NoSync>().add::<NoUndef>();
     }
 
     fn known(module: &Module, port: Port) -> Option<Falling> {

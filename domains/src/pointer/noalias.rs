@@ -48,6 +48,10 @@ fn is_exclusive(cx: &mut Cx<'_, NoAlias>, site: Site, pointer: Value) -> bool {
     else {
         return false;
     };
+    // The callee may resume a coroutine, which then goes on using the object.
+    if module[function].has(Flags::PRESPLITCOROUTINE) {
+        return false;
+    }
     let mut mentions = 0;
     for &operand in module[function]
         .body

@@ -86,7 +86,8 @@ pub fn is_nonnull<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: V
         Root::Function(target) => is_nonnull_constant(module, function, Value::Function(target)),
         Root::Inst(inst) => match module.call(function.at(inst)) {
             Some(call) => {
-                call.result().iter().any(|promises| is_promised(promises, holder, holder.body[inst].ty))
+                let promiser = call.function.filter(|_| call.allows_null()).unwrap_or(holder);
+                call.result().iter().any(|promises| is_promised(promises, promiser, holder.body[inst].ty))
                     || call.callee().is_some_and(|callee| facts.get::<NonNull>(Port::Return(callee)))
             }
             None => {

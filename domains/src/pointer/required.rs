@@ -115,7 +115,12 @@ impl Walk<'_, '_> {
                 let inner = receiver(call, index)
                     .filter(is_outside)
                     .map(|parameter| self.cx.get::<Required>(parameter.function).get(index));
-                self.need(needs, argument, Need::stated(call, index).and(inner.unwrap_or(Need::worst())));
+                let mut need = Need::stated(call, index).and(inner.unwrap_or(Need::worst()));
+                // Here, bytes would also say that the pointer is not null.
+                if call.allows_null() && module[self.function].excludes_null(0) {
+                    need.bytes = 0;
+                }
+                self.need(needs, argument, need);
             }
         }
         if call.info.callee == Callee::Indirect

@@ -93,6 +93,8 @@ bitflags::bitflags! {
         const SAME_SPACE = 8;
         /// Some step cannot give null, whatever the root, and no later one can either.
         const LEAVES_NULL = 16;
+        /// No step is a `select`, whose condition may be poison.
+        const NO_SELECT = 32;
     }
 }
 
@@ -199,8 +201,8 @@ impl Pointers {
             Op::Cast(CastOp::Bit) if module.type_of(function, operands[0]).is_pointer() => {
                 self.so_far(module, operands[0])
             }
-            Op::Phi => self.merge(module, inst, operands),
-            Op::Select => self.merge(module, inst, &operands[1..]),
+            Op::Phi => self.merge(module, inst, operands, Steps::all()),
+            Op::Select => self.merge(module, inst, &operands[1..], Steps::all() - Steps::NO_SELECT),
             Op::Call
                 if module
                     .call(function.at(inst))
@@ -212,7 +214,7 @@ impl Pointers {
         }
     }
 
-    fn merge(&mut self, module: &Module, inst: InstId, choices: &[Value]) -> Trace {
+    fn merge(&mut self, module: &Module, inst: InstId, choices: &[Value], keeps: Steps) -> Trace {
         let (old, own) = (self.traces[inst.index()], Trace::at(Root::Inst(inst)));
         if old == own {
             return own;
@@ -224,7 +226,7 @@ impl Pointers {
             .filter(|trace| trace.roots != Roots::None)
         {
             merged.offset = if roots.is_empty() { trace.offset } else { merged.offset.either(trace.offset) };
-            merged.steps &= trace.steps;
+            merged.steps &= trace.steps & keeps;
             for root in self.roots(&trace) {
                 if let Err(place) = roots.binary_search(root) {
                     roots.insert(place, *root);

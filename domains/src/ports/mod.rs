@@ -10,12 +10,12 @@ use crate::values::{Liveness, known_callers};
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
 
-/// Whether nothing can be deduced for a port: the body may not be what runs, or the argument is a copy,
-/// whose attributes are part of the calling convention.
+/// Whether nothing can be deduced for a port: the body may not be what runs, or the argument's
+/// attributes are part of the calling convention, as with a copy.
 #[inline]
 pub fn is_closed(module: &Module, port: Port) -> bool {
     !module[port.function()].is_exact()
-        || module.port_attributes(port).has(Flags::COPIED.union(Flags::SWIFTERROR))
+        || module.port_attributes(port).has(Flags::COPIED | Flags::BYREF | Flags::SWIFTERROR)
 }
 
 /// The value that one call passes for a parameter, if it is known and has the parameter's type.

@@ -73,7 +73,7 @@ fn depends_on<'m>(cx: &mut Cx<'m, NoUndef>, site: Site) -> Option<&'m [Value]> {
             return Some(&[]);
         }
         let is_plain = is_plain && !may_poison(call.result()[0]);
-        if is_plain && call.has(Flags::NOCREATEUNDEFORPOISON) {
+        if is_plain && call.has(Flags::NOCREATEUNDEFORPOISON) && !may_poison(call.result()[1]) {
             return Some(call.arguments());
         }
         return (is_plain && cx.get::<NoUndef>(Port::Return(call.callee()?))).then_some(&[]);

@@ -83,7 +83,8 @@ fn initial(module: &Module, global: GlobalId, offset: i64, ty: Type) -> Values {
         .ok()
         .filter(|_| is_sure)
         .and_then(|offset| module[global].initial_value(offset, ty));
-    value.map_or(Values::Any, |value| Values::of_constant(module, value))
+    let is_as_loaded = |value: &Value| !matches!(*value, Value::Function(id) if module[id].space != 0);
+    value.filter(is_as_loaded).map_or(Values::Any, |value| Values::of_constant(module, value))
 }
 
 pub(super) fn load<'m>(

@@ -12,7 +12,9 @@ use smallvec::SmallVec;
 #[inline]
 pub fn known_callers(module: &Module, function: FunctionId) -> Option<&[Caller]> {
     let callers = module.call_graph().all_callers(function)?;
-    (module[function].is_exact() && !device::may_gain_callers(module, function)).then_some(callers)
+    // A call of a `speculatable` function may yet be moved out from under its guards.
+    let may_gain = module[function].has(Flags::SPECULATABLE) || device::may_gain_callers(module, function);
+    (module[function].is_exact() && !may_gain).then_some(callers)
 }
 
 /// The arguments that live calls pass to a function. The best state means that there is no such call.

@@ -206,3 +206,59 @@ fn library_functions_are_known_only_where_they_are_builtins() {
     module("declare i64 @strlen(ptr, ptr)", "", "", unknown);
     module("define weak i64 @strlen(ptr %s) { ret i64 0 }", "", "", unknown);
 }
+
+#[test]
+fn a_callee_may_get_pointers_that_the_call_does_not_show() {
+    holds(
+        "define void @writes(ptr %p) { store i8 0, ptr %p  ret void }
+        define void @empty(ptr %p) { ret void }
+        ; @as_integer !memory(none); @forwards !memory(none)
+        define void @as_integer(i1 %c, i64 %n) { %f = select i1 %c, ptr @writes, ptr @empty  call void %f(i64 %n)  ret void }
+        declare void @fills(i32, ...) memory(argmem: write)
+        define void @forwards(i32 %n, ...) { musttail call void (i32, ...) @fills(i32 %n, ...)  ret void }",
+    );
+}
+
+#[test]
+fn an_irregular_call_still_has_its_callees_dangers() {
+    holds(
+        "declare void @barrier() convergent
+        declare i32 @save() returns_twice
+        ; @waits convergent !nosync; @saves !willreturn
+        define void @waits() convergent { call void @barrier() memory(none) [ \"unknown\"() ]  ret void }
+        define void @saves() { call void @save() willreturn  ret void }",
+    );
+}
+
+#[test]
+fn a_body_does_not_show_its_second_return() {
+    holds(
+        "declare void @remember()
+        define i32 @save() returns_twice { call void @remember()  ret i32 0 }
+        ; CHECK: ret i32 %v
+        define i32 @f() { %v = call i32 @save()  ret i32 %v }",
+    );
+}
+
+#[test]
+fn a_speculatable_function_may_be_called_where_no_call_is_now() {
+    holds(
+        "; @twice:arg0 !noundef
+        define internal i32 @twice(i32 %n) speculatable memory(none) { %v = add i32 %n, %n  ret i32 %v }
+        define i32 @f(i1 %c, i32 %n) {
+          br i1 %c, label %a, label %b
+          a: switch i32 %n, label %d []
+          d: %v = call i32 @twice(i32 %n)  ret i32 %v
+          b: ret i32 0 }",
+    );
+}
+
+#[test]
+fn a_callee_may_resume_or_destroy_the_coroutine_that_calls_it() {
+    holds(
+        "declare void @resume()
+        ; @suspends:arg0 !noalias !dereferenceable
+        define internal void @suspends(ptr %awaiter) { store i8 0, ptr %awaiter  call void @resume()  ret void }
+        define void @coroutine() presplitcoroutine { %a = alloca i8  call void @suspends(ptr %a)  ret void }",
+    );
+}

@@ -173,3 +173,12 @@ fn only_a_plain_write_that_is_sure_to_happen_initializes() {
           b: store i8 0, ptr %p  ret void }",
     );
 }
+
+#[test]
+fn an_atomic_store_in_a_callee_stands_against_initializes() {
+    holds(
+        "define void @publishes(ptr %p) { store atomic i8 0, ptr %p monotonic, align 1  ret void }
+        ; @f:arg0 !initializes
+        define void @f(ptr %p) { call void @publishes(ptr %p)  store i8 1, ptr %p  ret void }",
+    );
+}

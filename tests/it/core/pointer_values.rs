@@ -230,3 +230,53 @@ fn a_private_stack_object_is_noalias_in_one_argument() {
           ret void }",
     );
 }
+
+#[test]
+fn null_stays_possible_between_functions_that_disagree_on_it() {
+    holds(
+        "declare void @use(ptr)
+        define void @at_zero(ptr %p) null_pointer_is_valid { store i32 0, ptr %p  ret void }
+        declare dereferenceable(4) ptr @gives_zero() null_pointer_is_valid
+        ; @up:arg0 !nonnull !dereferenceable; @back:return !nonnull !dereferenceable; @down:arg0 !nonnull !dereferenceable
+        define void @up(ptr %p) { call void @at_zero(ptr %p)  ret void }
+        define ptr @back() { %p = call ptr @gives_zero()  ret ptr %p }
+        define internal void @down(ptr %p) { call void @use(ptr %p)  ret void }
+        define void @valid(ptr dereferenceable(4) %p) null_pointer_is_valid { call void @down(ptr %p)  ret void }
+        ; @passes_null !memory(none); @through_pointer !memory(none)
+        define void @passes_null() { call void @at_zero(ptr null)  ret void }
+        define void @through_pointer(i1 %c) {
+          %f = select i1 %c, ptr @at_zero, ptr @up  call void %f(ptr null)  ret void }",
+    );
+}
+
+#[test]
+fn a_pointer_that_may_be_poison_is_not_dereferenceable() {
+    holds(
+        "@a = global i32 0
+        @b = global i32 0
+        ; @unsure:return nonnull !dereferenceable; @sure:return dereferenceable(4); @claims:return !dereferenceable
+        define ptr @unsure(i1 %c) { %p = select i1 %c, ptr @a, ptr @b  ret ptr %p }
+        define ptr @sure(i1 noundef %c) { %p = select i1 %c, ptr @a, ptr @b  ret ptr %p }
+        define align 64 ptr @claims() { ret ptr @a }",
+    );
+}
+
+#[test]
+fn the_alignment_of_byref_is_part_of_the_convention() {
+    holds(
+        "; @k:arg0 align(4)
+        define amdgpu_kernel void @k(ptr addrspace(4) byref(i64) align 4 %p) {
+          %v = load i64, ptr addrspace(4) %p, align 8  ret void }",
+    );
+}
+
+#[test]
+fn an_absolute_symbol_may_be_null() {
+    holds(
+        "@g = external global i8, !absolute_symbol !{i64 0, i64 256}
+        ; @f:return !nonnull !dereferenceable
+        define ptr @f() { ret ptr @g }
+        ; CHECK: icmp eq ptr @g, null
+        define i1 @tests() { %c = icmp eq ptr @g, null  ret i1 %c }",
+    );
+}

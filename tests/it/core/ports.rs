@@ -115,3 +115,14 @@ fn a_count_that_grows_around_a_cycle_has_no_range() {
           b: ret i32 %n }",
     );
 }
+
+#[test]
+fn a_callee_that_creates_no_poison_may_still_break_its_own_attributes() {
+    holds(
+        "declare i32 @plain(i32) nocreateundeforpoison
+        declare range(i32 0, 9) i32 @ranged(i32) nocreateundeforpoison
+        ; @a:return noundef; @b:return !noundef
+        define i32 @a(i32 noundef %n) { %v = call i32 @plain(i32 %n)  ret i32 %v }
+        define i32 @b(i32 noundef %n) { %v = call i32 @ranged(i32 %n)  ret i32 %v }",
+    );
+}

@@ -218,3 +218,13 @@ fn the_address_of_a_thread_local_is_not_one_constant() {
         define ptr @f() { %p = load ptr, ptr @first  ret ptr %p }",
     );
 }
+
+#[test]
+fn a_pointer_that_is_loaded_in_another_address_space_is_not_folded() {
+    holds(
+        "declare void @code() addrspace(1)
+        @table = constant ptr addrspace(1) @code
+        ; CHECK: ret ptr %p
+        define ptr @f() { %p = load ptr, ptr @table  ret ptr %p }",
+    );
+}
