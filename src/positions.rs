@@ -124,6 +124,10 @@ pub fn describe(snapshot: &Snapshot<'_>, edit: &Edit) -> String {
         }
         Edit::Align(site, align) => format!("align {} on {}", align.bytes(), inst(*site)),
         Edit::AlignGlobal(global, align) => format!("align {} on {}", align.bytes(), name(global.position())),
+        Edit::Specialize(variants) => {
+            let functions = variants.iter().map(|(variant, _)| name(variant.function.position()));
+            format!("variants of {}", functions.collect::<Vec<_>>().join(", "))
+        }
         Edit::Rewrite(rewrite) => rewrite.steps.iter().map(step).collect::<Vec<_>>().join("; "),
     }
 }

@@ -4,6 +4,7 @@
 //! [`function`] has the facts about whole functions, and [`pointer`] those about pointers that cross a
 //! function's boundary. The other domains build on the same attributes and digests.
 
+pub mod accesses;
 pub mod alignment;
 pub mod device;
 pub mod function;

@@ -4,7 +4,7 @@
 //! applied. Changes that only make sense together are the steps of one [`Rewrite`].
 
 use crate::{Align, BlockId, Captures, Flags, FunctionId, GlobalId, Located, Memory, ModRef, Module, Port};
-use crate::{Range, Remark, Site, Type, Value};
+use crate::{Home, Range, Remark, Site, Type, Value, Variant};
 use rustc_hash::FxHashSet;
 
 /// What an attribute is put on.
@@ -140,6 +140,9 @@ pub enum Edit {
     AlignGlobal(GlobalId, Align),
     /// Changes code.
     Rewrite(Rewrite),
+    /// Makes variants of functions, and then deletes the internal functions and globals that nothing uses.
+    /// It must be the last edit of its plan, and the only one that changes code.
+    Specialize(Vec<(Variant, Home)>),
 }
 
 impl From<Step> for Edit {
@@ -214,6 +217,17 @@ impl Plan {
                 Edit::Align(site, _) => editable(site.function).map(|()| &[][..])?,
                 Edit::AlignGlobal(..) => &[],
                 Edit::Rewrite(rewrite) => &rewrite.steps,
+                Edit::Specialize(variants) => {
+                    let is_alone = std::ptr::eq(edit, &self.edits[self.edits.len() - 1])
+                        && !self.edits.iter().any(|other| matches!(other, Edit::Rewrite(_)));
+                    for (Variant { function, .. }, _) in variants {
+                        editable(*function)?;
+                        if !is_alone {
+                            return conflict(*function, "a variant is made along with other changes to code");
+                        }
+                    }
+                    &[]
+                }
             };
             for step in steps {
                 let (function, is_first) = match *step {

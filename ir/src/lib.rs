@@ -20,6 +20,7 @@ mod module;
 mod position;
 mod remark;
 mod value;
+mod variant;
 
 pub use attributes::{Align, Attributes, Flags, Range, Signature};
 pub use body::{Body, BodyParts, Gep};
@@ -37,6 +38,7 @@ pub use module::{Arch, Header, Module};
 pub use position::{Argument, BlockId, FunctionId, GlobalId, InstId, Located, Port, Position, Site};
 pub use remark::{Remark, RemarkKind};
 pub use value::{FloatKind, Type, Value};
+pub use variant::{Home, Variant, Version};
 
 /// A solver over a snapshot.
 pub type Solver<'m> = optimist_framework::Solver<'m, Module>;

@@ -54,7 +54,8 @@ void install() {
 } // namespace
 
 // The strings must last for ever. A limit of zero is none.
-extern "C" void optimist_guard(const char *NewBefore, const char *NewAfter, uint64_t Bytes, uint64_t Seconds) {
+extern "C" void optimist_guard(const char *NewBefore, const char *NewAfter, uint64_t Bytes,
+                               uint64_t Seconds) {
   After = NewAfter;
   if (!Before.exchange(NewBefore))
     install();

@@ -55,7 +55,8 @@ RawRange rawRange(const ConstantRange &Range) {
 
 RawLinkage rawLinkage(const GlobalValue &G) {
   if (G.isDeclaration())
-    return G.hasExternalWeakLinkage() || G.isAbsoluteSymbolRef() ? RawLinkage::Optional : RawLinkage::Declared;
+    return G.hasExternalWeakLinkage() || G.isAbsoluteSymbolRef() ? RawLinkage::Optional
+                                                                 : RawLinkage::Declared;
   if (G.isInterposable() || G.hasAppendingLinkage())
     return RawLinkage::Replaceable;
   if (!G.isDefinitionExact())

@@ -1,6 +1,8 @@
 //! The OpenMP GPU domain.
 
+pub mod team;
+
 /// The `openmp` domain.
 pub fn domain() -> optimist_ir::Domain {
-    optimist_ir::Domain::new("openmp")
+    team::stage(optimist_ir::Domain::new("openmp"))
 }

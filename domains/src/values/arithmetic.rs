@@ -80,14 +80,16 @@ fn bound(op: BinaryOp, a: Integers, b: Integers) -> Option<Integers> {
     }
 }
 
-pub(super) fn binary(op: BinaryOp, a: Integers, b: Integers) -> Values {
+/// The results of an operation.
+pub fn binary(op: BinaryOp, a: Integers, b: Integers) -> Values {
     if let (Some(left), Some(right)) = (a.members(FEW), b.members(FEW)) {
         return gather(a.bits, left.flat_map(|x| right.clone().map(move |y| fold(op, a.bits, x, y))));
     }
     bound(op, a, b).map_or(Values::Any, Values::from)
 }
 
-pub(super) fn cast(op: CastOp, from: Integers, bits: u8) -> Values {
+/// The results of a conversion to `bits` bits.
+pub fn cast(op: CastOp, from: Integers, bits: u8) -> Values {
     let (least, most) = from.unsigned();
     let kept = fitting(bits, from.low.into(), from.high.into()).map(|_| Integers { bits, ..from });
     match (op, from.members(FEW)) {
@@ -103,7 +105,7 @@ pub(super) fn cast(op: CastOp, from: Integers, bits: u8) -> Values {
 }
 
 /// The outcome, if it is the same for all members.
-pub(super) fn compare(predicate: Predicate, a: Integers, b: Integers) -> Option<bool> {
+pub fn compare(predicate: Predicate, a: Integers, b: Integers) -> Option<bool> {
     let signed = |side: Integers| (i128::from(side.low), i128::from(side.high));
     let unsigned = |side: Integers| (i128::from(side.unsigned().0), i128::from(side.unsigned().1));
     let less = |a: (i128, i128), b: (i128, i128)| (a.1 < b.0 || a.0 >= b.1).then_some(a.1 < b.0);

@@ -7,7 +7,7 @@
 //! arrives. To keep this rare, two cheaper analyses come first: [`Exits`] says whether a call can return at
 //! all, and [`Computed`] which results are worth waiting for.
 
-mod arithmetic;
+pub mod arithmetic;
 mod computed;
 mod evaluate;
 mod exits;

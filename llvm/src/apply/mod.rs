@@ -4,6 +4,7 @@
 
 mod attributes;
 mod steps;
+mod variants;
 
 use crate::snapshot::Handles;
 use crate::{Changed, LlvmModule};
@@ -58,6 +59,11 @@ impl<'a> Applier<'a> {
                 }
                 &Edit::AlignGlobal(global, align) => {
                     set_alignment(self.handles.globals[global.index()], align)
+                }
+                Edit::Specialize(variants) => {
+                    self.annotator.flush();
+                    self.specialize(variants);
+                    changed = Changed::Code;
                 }
                 Edit::Rewrite(rewrite) => {
                     self.annotator.flush();

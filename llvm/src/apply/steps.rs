@@ -163,7 +163,7 @@ impl Applier<'_> {
         }
     }
 
-    fn block(&self, function: FunctionId, block: BlockId) -> LLVMBasicBlockRef {
+    pub(super) fn block(&self, function: FunctionId, block: BlockId) -> LLVMBasicBlockRef {
         let last = self.module[function].body.terminator(block);
         unsafe { LLVMGetInstructionParent(self.handles.inst(function.at(last))) }
     }
@@ -179,7 +179,7 @@ impl Applier<'_> {
         value
     }
 
-    fn value(&self, function: FunctionId, value: Value) -> LLVMValueRef {
+    pub(super) fn value(&self, function: FunctionId, value: Value) -> LLVMValueRef {
         let int = |bits, value: i64| unsafe { LLVMConstInt(self.ty(Type::Int(bits)), value as u64, 1) };
         unsafe {
             match value {

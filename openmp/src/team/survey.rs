@@ -1,0 +1,154 @@
+//! What all walks share: the globals that can be followed, and the functions worth entering.
+
+use super::calls::{Role, role};
+use fixedbitset::FixedBitSet;
+use optimist_domains::accesses::{Action, follow};
+use optimist_framework::graph::Graph;
+use optimist_ir::*;
+
+/// The address space of a team's shared memory, on both targets.
+const SHARED: u16 = 3;
+
+/// A scan of the module's symbols and of who names whom.
+pub struct Survey {
+    /// Whether the runtime is linked in, or not used.
+    pub is_linked: bool,
+    /// By function.
+    pub roles: Vec<Role>,
+    /// The internal globals in shared memory, which start as junk in each team.
+    pub followed: FixedBitSet,
+    /// The functions from which a followed global, a barrier, the thread's number or unknown code is reached.
+    pub relevant: FixedBitSet,
+    /// The functions that any unknown code may call.
+    pub open: Vec<FunctionId>,
+    /// From each function to those that it calls or names.
+    pub names: Graph,
+    /// Whether a walk can change anything.
+    pub has_work: bool,
+}
+
+impl Summary for Survey {
+    fn scan(module: &Module) -> Self {
+        let roles: Vec<_> = module.functions().map(|function| role(module, function)).collect();
+        let is_called = |function: FunctionId| !module.call_graph().callers(function).is_empty();
+        let has =
+            |role| module.functions().any(|function| roles[function.index()] == role && is_called(function));
+        let is_linked = !has(Role::Start);
+        let is_followed = |global: &Global| {
+            let is_junk =
+                |piece: &Piece| matches!(piece.content, Content::Value(Value::Undef(_) | Value::Poison(_)));
+            is_linked
+                && global.space == SHARED
+                && !global.has_hidden_uses
+                && global.initializer.iter().all(is_junk)
+        };
+        let followed: FixedBitSet =
+            module.globals().filter(|&global| is_followed(&module[global])).map(GlobalId::index).collect();
+        let has_work = !followed.is_clear() || has(Role::Barrier) || has(Role::BlockBarrier);
+        let names = Graph::from_lists(module.functions().map(|function| named(module, function)));
+        let mut survey = Survey {
+            is_linked,
+            roles,
+            followed,
+            relevant: FixedBitSet::new(),
+            open: Vec::new(),
+            names,
+            has_work,
+        };
+        if has_work {
+            survey.relevant =
+                reached(&survey.names.reversed(), module.functions().filter(|&f| survey.matters(module, f)));
+            survey.open = open_functions(module);
+            survey.open.retain(|function| survey.relevant.contains(function.index()));
+        }
+        survey
+    }
+}
+
+fn named(module: &Module, function: FunctionId) -> impl Iterator<Item = u32> {
+    let references = module[function].body.references().iter();
+    let mentioned =
+        references.filter_map(|entry| if let Value::Function(id) = entry.1 { Some(id) } else { None });
+    module.call_graph().callees(function).chain(mentioned).map(|function| function.0)
+}
+
+/// The functions that `graph` leads to from `starts`, which are among them.
+pub fn reached(graph: &Graph, starts: impl Iterator<Item = FunctionId>) -> FixedBitSet {
+    let mut seen = FixedBitSet::with_capacity(graph.len());
+    let mut pending: Vec<_> = starts.map(FunctionId::index).collect();
+    while let Some(function) = pending.pop() {
+        if !seen.put(function) {
+            pending.extend(graph.successors(function).iter().map(|&next| next as usize));
+        }
+    }
+    seen
+}
+
+/// A function that is only handed to the runtime is not open: the runtime keeps no pointer from one launch
+/// to the next, so the walk of the kernel that hands it over sees where it goes.
+pub fn open_functions(module: &Module) -> Vec<FunctionId> {
+    let is_exposed = |&id: &FunctionId| module[id].has_hidden_uses && !super::is_kernel(&module[id]);
+    let mut open: Vec<_> = module.definitions().filter(is_exposed).collect();
+    for function in module.definitions() {
+        for &(inst, value) in module[function].body.references() {
+            let Value::Function(target) = value else { continue };
+            let is_contained = match module.call(function.at(inst)) {
+                Some(call) => {
+                    call.function.is_some_and(super::is_runtime) || !call.arguments().contains(&value)
+                }
+                None => matches!(module[function.at(inst)].op, Op::Compare(_)),
+            };
+            open.extend((!is_contained).then_some(target));
+        }
+    }
+    open.sort_unstable();
+    open.dedup();
+    open
+}
+
+impl Survey {
+    /// Whether a global is followed.
+    pub fn follows(&self, global: GlobalId) -> bool {
+        self.followed.contains(global.index())
+    }
+
+    /// Whether a function, or its own body, may call code that is not in the module.
+    pub fn calls_unknown(&self, module: &Module, function: FunctionId) -> bool {
+        let is_unknown = |call: Call<'_>| {
+            call.info.callee != Callee::Assembly && !matches!(call.called_value(), Value::Function(_))
+        };
+        self.roles[function.index()] == Role::Foreign
+            || module[function].body.unknown().next().is_some()
+            || module.calls(function).any(is_unknown)
+    }
+
+    fn matters(&self, module: &Module, function: FunctionId) -> bool {
+        let is_followed =
+            |entry: &(InstId, Value)| matches!(entry.1, Value::Global { id, .. } if self.follows(id));
+        matches!(self.roles[function.index()], Role::Barrier | Role::BlockBarrier | Role::Thread)
+            || module[function].body.references().iter().any(is_followed)
+            || self.calls_unknown(module, function)
+    }
+}
+
+/// The followed globals that a function's own body names, each with whether it only reads them.
+pub struct Footprint(pub Vec<(GlobalId, bool)>);
+
+impl Digest for Footprint {
+    fn scan(module: &Module, function: FunctionId) -> Self {
+        let (survey, mut globals) = (module.summary::<Survey>(), Vec::new());
+        for &(inst, address) in module[function].body.references() {
+            if let Value::Global { id, .. } = address
+                && survey.follows(id)
+            {
+                let reads = follow(module, function, address, &[inst], |found| {
+                    matches!(found.action, Action::Load(_) | Action::CopyFrom).then_some(())
+                });
+                globals.push((id, reads.is_some()));
+            }
+        }
+        globals.sort_unstable();
+        globals.dedup();
+        Footprint(globals)
+    }
+}
