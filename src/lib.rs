@@ -111,3 +111,9 @@ impl Optimist {
         Ok(self.domains.iter().filter(|domain| is_selected(domain) && domain.applies_to(&header)).collect())
     }
 }
+
+/// Sends what `OPTIMIST_LOG` selects to standard error, unless there is a logger already.
+fn start_log() {
+    static STARTED: std::sync::Once = std::sync::Once::new();
+    STARTED.call_once(|| drop(env_logger::try_init_from_env("OPTIMIST_LOG")));
+}

@@ -22,6 +22,7 @@ pub fn run(
 ) -> Result<Changed, String> {
     // One limit covers all runs in a process, as `-opt-bisect-limit` does.
     static EDITS: AtomicUsize = AtomicUsize::new(0);
+    crate::start_log();
     let run = |options: Options| {
         let max_edits = options.max_edits.map(|most| most.saturating_sub(EDITS.load(Relaxed)));
         optimist.optimize(module, &Options { point, max_edits, ..options })

@@ -3,7 +3,7 @@
 use crate::context::{Source, typed};
 use crate::lattice::laws::Broken;
 use crate::solver::column::Column;
-use crate::solver::tile::WIDENED;
+use crate::solver::run::WIDENED;
 use crate::{Attribute, Cause, KindId, Node, Program, Registry, Solution, Stop};
 use std::any::Any;
 use std::collections::BTreeMap;
@@ -21,10 +21,10 @@ pub struct Unjustified {
 /// Evaluates every result once more: each must be no better than its rule makes of the final states.
 pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified> {
     let justified = |node: Node| {
-        let Some((column, row)) = solution.row(node) else { return false };
-        column.is_worst(row) || {
+        let Some(column) = solution.column(node) else { return false };
+        column.is_worst(0) || {
             let (result, reads) = solution.replay(node);
-            column.is_below(row, result.state(0)) && reads.iter().all(|&read| is_settled(solution, read))
+            column.is_below(0, result.state(0)) && reads.iter().all(|&read| is_settled(solution, read))
         }
     };
     let registry = solution.registry();
@@ -38,14 +38,14 @@ pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified
 
 fn is_settled<P: Program>(solution: &Solution<'_, P>, node: Node) -> bool {
     let registry = solution.registry();
-    solution.locate(node).is_some() || registry.rule(node).is_known(solution.program(), registry, node)
+    solution.locate(node).is_some() || registry.rule(node).known(solution.program(), registry, node).is_some()
 }
 
 /// Tests the [lattice laws](crate::lattice::laws) on the states that one kind reached.
 pub fn laws<P: Program>(solution: &Solution<'_, P>, kind: KindId) -> Result<(), Broken> {
     let mut states = solution.registry().kinds[kind.index()].rule.column();
-    let rows = solution.nodes().filter(|node| node.kind == kind).filter_map(|node| solution.row(node));
-    rows.zip(0..).for_each(|((column, row), place)| states.put(place, column.state(row)));
+    let rows = solution.nodes().filter(|node| node.kind == kind).filter_map(|node| solution.store.last(node));
+    rows.zip(0..).for_each(|(state, place)| states.put(place, state));
     states.check_laws()
 }
 
@@ -76,21 +76,16 @@ pub fn monotone<P: Program>(solution: &Solution<'_, P>, node: Node) -> Result<()
     };
     let is_from_rule = solution.statistics().stop == Stop::Fixpoint
         && solution.causes(node).iter().all(|cause| cause.reason != WIDENED);
-    let (best, last, worst) = (at(End::Best), solution.replay(node).0, at(End::Worst));
-    let results = [
-        best.as_deref().map(|column| (column, 0)),
-        solution.row(node).filter(|_| is_from_rule),
-        Some((&*last, 0)),
-        worst.as_deref().map(|column| (column, 0)),
-    ];
+    let solved = solution.column(node).filter(|_| is_from_rule);
+    let results = [at(End::Best), solved, Some(solution.replay(node).0), at(End::Worst)];
     let results: Vec<_> = results.into_iter().flatten().collect();
-    match results.windows(2).find(|pair| !pair[1].0.is_below(pair[1].1, pair[0].0.state(pair[0].1))) {
+    match results.windows(2).find(|pair| !pair[1].is_below(0, pair[0].state(0))) {
         None => Ok(()),
         Some(pair) => Err(NotMonotone {
             attribute: registry.name(node.kind),
             position: registry.label(program, node),
-            from_better: pair[0].0.describe(pair[0].1),
-            from_worse: pair[1].0.describe(pair[1].1),
+            from_better: pair[0].describe(0),
+            from_worse: pair[1].describe(0),
         }),
     }
 }
@@ -115,9 +110,9 @@ impl<P: Program> Source<P> for Extreme<'_, '_, P> {
     fn read(&mut self, node: Node, _: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
         let store = &self.solution.store;
         if store.stratum(node) < store.stratum(self.reader) {
-            let found = self.solution.row(node);
+            let found = store.last(node);
             self.is_complete &= found.is_some();
-            return found.map(|(column, row)| column.state(row));
+            return found;
         }
         let column = self.column.insert(store.registry.rule(node).column());
         let row = column.push_best();

@@ -1,5 +1,6 @@
 //! What a rule sees while it runs.
 
+use crate::solver::board::{Boards, Horizon, KNOWN};
 use crate::{Attribute, Key, Lattice, Node, Program, Registry};
 use std::any::{Any, TypeId};
 
@@ -19,6 +20,8 @@ pub(crate) trait Source<P: Program> {
     /// The node's state, or `None` for its best. With `heir`, later falls are met in without a rerun.
     fn read(&mut self, node: Node, unit: usize, heir: Option<Cause<P::Place>>) -> Option<&dyn Any>;
     fn record(&mut self, _cause: Cause<P::Place>) {}
+    /// Takes the number of reads that a rule made, once it has ended.
+    fn count(&mut self, _reader: Node, _reads: u64) {}
     /// Whether reads of known answers are to go through [`Source::read`] too, which then has no say in them.
     fn hears_known(&self) -> bool {
         false
@@ -42,6 +45,10 @@ pub struct Cx<'a, A: Attribute> {
     program: &'a A::Program,
     registry: &'a Registry<A::Program>,
     source: &'a mut dyn Source<A::Program>,
+    /// The final states that need not be asked of the source.
+    view: Option<(&'a Boards, Horizon)>,
+    declared: &'a [(TypeId, crate::KindId)],
+    reads: u64,
     node: Node,
     state: A::State,
     /// The last imperfect state read since the last call of `lower`.
@@ -55,12 +62,26 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
         registry: &'a Registry<P>,
         node: Node,
         state: A::State,
+        view: Option<(&'a Boards, Horizon)>,
         source: &'a mut dyn Source<P>,
     ) -> A::State {
-        let tells_known = source.hears_known();
-        let mut cx = Self { program, registry, source, node, state, suspect: None, tells_known };
+        let tells_known = view.is_none() && source.hears_known();
+        let declared = &registry.kinds[node.kind.index()].reads;
+        let mut cx = Self {
+            program,
+            registry,
+            source,
+            view,
+            declared,
+            reads: 0,
+            node,
+            state,
+            suspect: None,
+            tells_known,
+        };
         let result = A::update(A::Key::from_index(program, node.key as usize), &mut cx);
         cx.meet(&result, Cause { reason: "follows from its rule", place: None, via: cx.suspect });
+        cx.source.count(node, cx.reads);
         cx.state
     }
 
@@ -77,8 +98,7 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
     /// If [`Attribute::reads`] does not declare `B`.
     #[inline]
     pub fn get<B: Attribute<Program = P>>(&mut self, key: B::Key) -> B::State {
-        let reads = &self.registry.kinds[self.node.kind.index()].reads;
-        let Some(&(_, kind)) = reads.iter().find(|read| read.0 == TypeId::of::<B>()) else {
+        let Some(&(_, kind)) = self.declared.iter().find(|read| read.0 == TypeId::of::<B>()) else {
             panic!("it reads `{}`, which its `reads` does not declare", B::NAME);
         };
         let node = Node { kind, key: key.index(self.program) as u32 };
@@ -134,9 +154,24 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
         key: B::Key,
         heir: Option<Cause<P::Place>>,
     ) -> B::State {
+        let last =
+            |(boards, horizon): (&'a Boards, _)| boards.cells::<B::State>(node.kind)?.last(node.key, horizon);
+        let Some((stamp, state)) = self.view.and_then(last) else { return self.ask::<B>(node, key, heir) };
+        self.reads += u64::from(*stamp != KNOWN);
+        state.clone()
+    }
+
+    #[inline(never)]
+    fn ask<B: Attribute<Program = P>>(
+        &mut self,
+        node: Node,
+        key: B::Key,
+        heir: Option<Cause<P::Place>>,
+    ) -> B::State {
         match self.registry.known::<B>(node.kind, self.program, key) {
             Some(known) if !self.tells_known => known,
             known => {
+                self.reads += 1;
                 let state = self.source.read(node, key.unit(self.program), heir);
                 known.or_else(|| Some(typed::<B::State>(state?).clone())).unwrap_or_else(B::State::best)
             }

@@ -3,7 +3,8 @@
 use crate::context::Source;
 use crate::graph::Graph;
 use crate::solver::column::Column;
-use crate::solver::tile::{Run, Task};
+use crate::solver::run::Run;
+use crate::solver::tile::Task;
 use crate::{Attribute, Cx, Flow, Key, Lattice, Program};
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
@@ -15,6 +16,7 @@ pub struct KindId(pub(crate) u32);
 
 impl KindId {
     /// Its number, counted from zero in the order of [`Registry::kinds`].
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -79,6 +81,7 @@ impl<P: Program> Registry<P> {
     }
 
     /// The id of `A`, if it is registered.
+    #[inline]
     pub fn id<A: Attribute<Program = P>>(&self) -> Option<KindId> {
         self.ids.get(&TypeId::of::<A>()).copied()
     }
@@ -102,9 +105,14 @@ impl<P: Program> Registry<P> {
     ///
     /// # Panics
     /// If `A` is not registered.
+    #[inline]
     pub fn node<A: Attribute<Program = P>>(&self, program: &P, key: A::Key) -> Node {
-        let kind = self.id::<A>().unwrap_or_else(|| panic!("the attribute `{}` is not registered", A::NAME));
-        Node { kind, key: key.index(program) as u32 }
+        Node { kind: self.kind::<A>(), key: key.index(program) as u32 }
+    }
+
+    #[inline]
+    pub(crate) fn kind<A: Attribute<Program = P>>(&self) -> KindId {
+        self.id::<A>().unwrap_or_else(|| panic!("the attribute `{}` is not registered", A::NAME))
     }
 
     /// A node's key, as a message names it.
@@ -174,13 +182,12 @@ impl<P: Program> Reads<'_, P> {
 
 /// What the solvers need of an attribute without knowing its type.
 pub(crate) trait Rule<P: Program>: Send + Sync {
-    fn count(&self, program: &P) -> usize;
     fn unit(&self, program: &P, key: u32) -> usize;
     fn label(&self, program: &P, key: u32) -> String;
-    fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool;
     /// A column that holds just the known answer, if there is one.
     fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>>;
     fn column(&self) -> Box<dyn Column>;
+    fn demand(&self, run: &mut Run<'_, P>, node: Node);
     fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>);
     /// Runs the rule from the best state, and returns a column that holds just the result.
     fn evaluate(
@@ -195,17 +202,11 @@ pub(crate) trait Rule<P: Program>: Send + Sync {
 struct Erased<A>(PhantomData<fn() -> A>);
 
 impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
-    fn count(&self, program: &P) -> usize {
-        A::Key::count(program)
-    }
     fn unit(&self, program: &P, key: u32) -> usize {
         A::Key::from_index(program, key as usize).unit(program)
     }
     fn label(&self, program: &P, key: u32) -> String {
         A::Key::from_index(program, key as usize).label(program)
-    }
-    fn is_known(&self, program: &P, registry: &Registry<P>, node: Node) -> bool {
-        registry.known::<A>(node.kind, program, A::Key::from_index(program, node.key as usize)).is_some()
     }
     fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>> {
         let state =
@@ -214,6 +215,9 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     }
     fn column(&self) -> Box<dyn Column> {
         Box::new(Vec::<A::State>::new())
+    }
+    fn demand(&self, run: &mut Run<'_, P>, node: Node) {
+        run.demand::<A>(node);
     }
     fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>) {
         run.execute::<A>(task);
@@ -225,6 +229,6 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
         node: Node,
         source: &mut dyn Source<P>,
     ) -> Box<dyn Column> {
-        Box::new(vec![Cx::<A>::evaluate(program, registry, node, A::State::best(), source)])
+        Box::new(vec![Cx::<A>::evaluate(program, registry, node, A::State::best(), None, source)])
     }
 }

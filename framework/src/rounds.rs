@@ -41,8 +41,7 @@ pub fn solve<P: Program>(solution: &Solution<'_, P>, cap: usize) -> Outcome {
     }
     nodes.retain(|&node| {
         let theirs = run.state(node, run.cells[run.numbers[&node]].row);
-        let is_better = |(column, row): (&dyn Column, u32)| !column.is_below(row, theirs);
-        solution.row(node).is_some_and(is_better)
+        solution.column(node).is_some_and(|ours| !ours.is_below(0, theirs))
     });
     nodes.sort_by_cached_key(|&node| (store.unit(node), node));
     Outcome { lost: nodes, ..run.outcome }

@@ -1,10 +1,11 @@
 //! The result of a solve: states, and the reasons for them.
 
-use crate::context::{Source, typed};
+use crate::context::Source;
+use crate::solver::board::{Horizon, Slot};
 use crate::solver::column::Column;
-use crate::solver::store::{Slot, Store};
+use crate::solver::store::Store;
 use crate::solver::tile::Tile;
-use crate::{Attribute, Cause, Facts, Key, Lattice, Node, Program, Registry, Statistics, ThreadUse, Trace};
+use crate::{Attribute, Cause, Facts, Lattice, Node, Program, Registry, Statistics, ThreadUse, Trace};
 use std::any::Any;
 
 /// The final state of every node that was created.
@@ -45,10 +46,15 @@ impl<'p, P: Program> Solution<'p, P> {
     pub fn solved<A: Attribute<Program = P>>(&self, key: A::Key) -> Option<A::State> {
         let Store { program, registry, .. } = self.store;
         let node = registry.node::<A>(program, key);
-        registry.known::<A>(node.kind, program, key).or_else(|| {
-            let (table, slot) = self.store.published(self.store.tile(key.unit(program)), node)?;
-            Some(typed::<A::State>(table.state(slot)).clone())
-        })
+        match self
+            .store
+            .boards
+            .cells::<A::State>(node.kind)
+            .and_then(|cells| cells.last(node.key, Horizon::ALL))
+        {
+            Some((_, state)) => Some(state.clone()),
+            None => registry.known::<A>(node.kind, program, key),
+        }
     }
 
     /// The state of `A` at `key`. One that is not [solved](Solution::solved) is the worst, which is true.
@@ -69,12 +75,12 @@ impl<'p, P: Program> Solution<'p, P> {
 
     /// Every node that was created.
     pub fn nodes(&self) -> impl Iterator<Item = Node> {
-        self.store.published.iter().flat_map(|table| &table.entries).map(|entry| entry.node)
+        self.tiles.iter().flatten().flat_map(|tile| &tile.entries).map(|entry| entry.node)
     }
 
     /// How often a node's rule ran.
     pub fn updates(&self, node: Node) -> u32 {
-        self.locate(node).map_or(0, |(tile, slot)| tile.private[slot as usize].updates)
+        self.locate(node).map_or(0, |(tile, slot)| tile.entries[slot as usize].updates)
     }
 
     /// What lowered a node, oldest first. It is empty for a perfect node and for a known answer.
@@ -92,23 +98,23 @@ impl<'p, P: Program> Solution<'p, P> {
     /// A node's final state, whatever its type. One that is neither known nor solved has none.
     pub fn state(&self, node: Node) -> Option<AnyState> {
         let Store { program, registry, .. } = self.store;
-        let view = |column: &dyn Column, row, is_known| AnyState {
-            text: column.describe(row),
-            is_best: column.is_best(row),
-            is_worst: column.is_worst(row),
+        let view = |column: &dyn Column, is_known| AnyState {
+            text: column.describe(0),
+            is_best: column.is_best(0),
+            is_worst: column.is_worst(0),
             is_known,
         };
-        match self.row(node) {
-            Some((column, row)) => Some(view(column, row, false)),
-            None => Some(view(&*registry.rule(node).known(program, registry, node)?, 0, true)),
+        match self.column(node) {
+            Some(column) => Some(view(&*column, false)),
+            None => Some(view(&*registry.rule(node).known(program, registry, node)?, true)),
         }
     }
 
     /// Whether a node's state claims something that it does not in another solution of the same problem.
     pub fn is_better(&self, node: Node, other: &Self) -> bool {
-        self.row(node).is_some_and(|(ours, row)| match other.row(node) {
-            Some((theirs, their_row)) => !ours.is_below(row, theirs.state(their_row)),
-            None => !ours.is_worst(row),
+        self.column(node).is_some_and(|ours| match other.store.last(node) {
+            Some(theirs) => !ours.is_below(0, theirs),
+            None => !ours.is_worst(0),
         })
     }
 
@@ -130,8 +136,9 @@ impl<'p, P: Program> Solution<'p, P> {
         Some((self.tiles[self.store.tile(self.store.unit(node)) as usize].as_ref()?, slot))
     }
 
-    pub(crate) fn row(&self, node: Node) -> Option<(&dyn Column, u32)> {
-        self.locate(node).map(|(tile, slot)| (tile.table.column(node), tile.table.entries[slot as usize].row))
+    /// A column that holds just the state of a node that was created.
+    pub(crate) fn column(&self, node: Node) -> Option<Box<dyn Column>> {
+        self.store.slot(node).and_then(|_| self.store.boards.get(node.kind)?.column(node.key))
     }
 
     /// Runs a node's rule once more on the final states. Returns its result and its reads.
@@ -159,9 +166,9 @@ struct Replay<'a, P: Program> {
 }
 
 impl<P: Program> Source<P> for Replay<'_, P> {
-    fn read(&mut self, node: Node, unit: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
+    fn read(&mut self, node: Node, _: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
         self.reads.push(node);
-        self.store.published(self.store.tile(unit), node).map(|(table, slot)| table.state(slot))
+        self.store.last(node)
     }
 
     fn hears_known(&self) -> bool {

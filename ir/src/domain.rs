@@ -179,9 +179,12 @@ impl<F: Fact> FactKind for Erased<F> {
 impl<F: Fact> Rewriter for Erased<F> {
     fn seed(&self, solver: &mut Solver<'_>) {
         let module = solver.program();
-        for function in module.definitions().map(Some).chain([None]) {
-            solver.seed::<F>(Self::keys(module, function));
-        }
+        // The unit after the functions holds the globals and the module.
+        solver.seed_units::<F, _>(move |unit| {
+            let function = (unit < module.functions().len()).then_some(FunctionId(unit as u32));
+            let has_keys = function.is_none_or(|function| module[function].is_defined());
+            has_keys.then(|| Self::keys(module, function)).into_iter().flatten()
+        });
     }
     fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
         Self::plan(solution, Some(function), plan);

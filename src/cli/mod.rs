@@ -67,7 +67,7 @@ impl From<RunOptions> for Options {
 
 /// Runs the command line of this process as the program `name`, with the domains of `optimist`.
 pub fn main(name: &'static str, optimist: &Optimist) -> ExitCode {
-    env_logger::init_from_env("OPTIMIST_LOG");
+    crate::start_log();
     let grammar = || Cli::command().name(name);
     let cli = Cli::from_arg_matches(&grammar().get_matches()).unwrap_or_else(|error| error.exit());
     let result = match cli.command {

@@ -6,21 +6,25 @@
 //! schedule, so states, causes and statistics are the same for any number of them, even for rules that
 //! are not monotone. States only ever fall, and no lock guards them.
 
+pub(crate) mod board;
 pub(crate) mod column;
+pub(crate) mod run;
 pub(crate) mod store;
 pub(crate) mod tile;
 
 use crate::schedule::Schedule;
 use crate::{Attribute, Cause, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
 use crate::{Statistics, Step, Stop, Trace, Workers};
+use board::{Horizon, KNOWN, Stamp};
+use run::{Roots, Run};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 use store::Store;
-use tile::{Message, Run, Subscription, Tile, Watcher};
+use tile::{Message, Subscription, Tile, Watcher};
 
 /// A step with fewer pending nodes than this is not worth handing to other threads.
-const LIGHT_STEP: usize = 24;
+const LIGHT_STEP: usize = 3;
 
 /// What shapes a solve, besides the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +38,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tile_weight: 1500, budget: None }
+        Self { tile_weight: 600, budget: None }
     }
 }
 
@@ -51,8 +55,9 @@ pub struct SolveError {
 }
 
 /// The sweep over one stratum.
-struct Sweep {
+struct Sweep<'p, P: Program> {
     kinds: Vec<KindId>,
+    roots: Vec<Roots<'p, P>>,
     flow: Flow,
     dirty: BTreeSet<u32>,
     /// The tiles that ran since the stratum was last quiet.
@@ -64,6 +69,7 @@ struct Sweep {
 /// A tile that is out for one step, and what it brings back.
 struct Job<Place> {
     tile: Box<Tile<Place>>,
+    stamp: Stamp,
     thread: usize,
     error: Option<SolveError>,
     /// By kind. It is empty unless the solve is traced.
@@ -75,7 +81,9 @@ pub struct Solver<'p, P: Program> {
     store: Store<'p, P>,
     /// Empty until a tile has work, and while it is out.
     tiles: Vec<Option<Box<Tile<P::Place>>>>,
-    sweeps: Vec<Sweep>,
+    sweeps: Vec<Sweep<'p, P>>,
+    /// The number of the next job.
+    stamp: Stamp,
     budget: u64,
     statistics: Statistics,
     /// By kind.
@@ -91,14 +99,22 @@ impl<'p, P: Program> Solver<'p, P> {
             let kinds: Vec<_> =
                 registry.kinds().filter(|kind| store.strata[kind.index()] == stratum).collect();
             let flow = kinds.iter().map(|kind| registry.kinds[kind.index()].flow).max().unwrap_or(Flow::Up);
-            Sweep { kinds, flow, dirty: BTreeSet::new(), touched: BTreeSet::new(), cursor: None }
+            Sweep {
+                kinds,
+                roots: Vec::new(),
+                flow,
+                dirty: BTreeSet::new(),
+                touched: BTreeSet::new(),
+                cursor: None,
+            }
         };
         let weight: u64 = (0..program.units().len()).map(|unit| u64::from(program.weight(unit))).sum();
         Self {
-            tiles: store.published.iter().map(|_| None).collect(),
+            tiles: store.schedule.waves.iter().map(|_| None).collect(),
+            stamp: KNOWN + 1,
             sweeps: (0..store.strata.iter().max().map_or(0, |top| top + 1)).map(sweep).collect(),
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
-            statistics: Statistics { tiles: store.published.len(), ..Statistics::default() },
+            statistics: Statistics { tiles: store.schedule.waves.len(), ..Statistics::default() },
             counts: vec![Counts::default(); registry.kinds.len()],
             trace: None,
             store,
@@ -126,6 +142,28 @@ impl<'p, P: Program> Solver<'p, P> {
         for key in keys {
             self.demand(self.store.registry.node::<A>(program, key), key.unit(program));
         }
+    }
+
+    /// Asks for `A` at the keys that `keys` gives for each unit, which must belong to that unit. Unlike
+    /// [`Solver::seed`], this leaves the listing to the threads.
+    ///
+    /// # Panics
+    /// If `A` is not registered.
+    pub fn seed_units<A: Attribute<Program = P>, I: Iterator<Item = A::Key>>(
+        &mut self,
+        keys: impl Fn(usize) -> I + Send + Sync + 'p,
+    ) {
+        let (program, kind) = (self.store.program, self.store.registry.kind::<A>());
+        let stratum = self.store.strata[kind.index()];
+        if self.sweeps[stratum].roots.is_empty() {
+            for id in 0..self.tiles.len() {
+                self.tile(id as u32).agendas[stratum].roots = self.store.schedule.ranks[id].clone();
+            }
+            self.sweeps[stratum].dirty = (0..self.tiles.len() as u32).collect();
+        }
+        self.sweeps[stratum].roots.push(Box::new(move |run, unit| {
+            keys(unit).for_each(|key| run.demand::<A>(Node { kind, key: key.index(program) as u32 }))
+        }));
     }
 
     /// Asks for one node.
@@ -173,10 +211,8 @@ impl<'p, P: Program> Solver<'p, P> {
         let mut fallen = Vec::new();
         for Job { tile, times, .. } in jobs {
             trace.kind_times.iter_mut().zip(times).for_each(|(sum, &time)| *sum += time);
-            let (old, new) = (&self.store.published[tile.id as usize].entries, &tile.table.entries);
-            let slots = tile.changed.iter().map(|&slot| slot as usize).chain(old.len()..new.len());
-            let fell = |&slot: &usize| new[slot].falls > old.get(slot).map_or(0, |entry| entry.falls);
-            fallen.extend(slots.filter(fell).map(|slot| new[slot].node));
+            let slots: BTreeSet<_> = tile.changed.iter().collect();
+            fallen.extend(slots.into_iter().map(|&slot| tile.entries[slot as usize].node));
         }
         trace.fallen.push(fallen);
     }
@@ -218,14 +254,17 @@ impl<'p, P: Program> Solver<'p, P> {
         let wave = self.next_wave(stratum);
         let tiles = wave.iter().filter_map(|&id| self.tiles[id as usize].take());
         let times = vec![Duration::ZERO; self.trace.as_ref().map_or(0, |trace| trace.kind_times.len())];
-        let mut jobs: Vec<_> =
-            tiles.map(|tile| Job { tile, thread: 0, error: None, times: times.clone() }).collect();
-        let (store, flow) = (&self.store, self.sweeps[stratum].flow);
+        let step = self.stamp;
+        let job = |(tile, stamp)| Job { tile, stamp, thread: 0, error: None, times: times.clone() };
+        let mut jobs: Vec<_> = tiles.zip(step..).map(job).collect();
+        self.stamp += jobs.len() as Stamp;
+        let (store, Sweep { roots, flow, .. }) = (&self.store, &self.sweeps[stratum]);
         let allowance = self.budget - self.statistics.total.work();
         let work = |job: &mut Job<P::Place>| {
             job.thread = workers.current();
-            let mut run = Run::new(store, &mut job.tile, stratum, &mut job.times);
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run.until_quiet(flow, allowance))) {
+            let mut run =
+                Run::new(store, &mut job.tile, stratum, Horizon { step, own: job.stamp }, &mut job.times);
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run.until_quiet(roots, *flow, allowance))) {
                 let Some(node) = run.culprit() else { std::panic::resume_unwind(panic) };
                 job.error = Some(SolveError {
                     attribute: store.registry.name(node.kind),
@@ -234,8 +273,7 @@ impl<'p, P: Program> Solver<'p, P> {
                 });
             }
         };
-        let agendas = jobs.iter().map(|job| &job.tile.agendas[stratum]);
-        let pending: usize = agendas.map(|agenda| agenda.demands.len() + agenda.tasks.len()).sum();
+        let pending: usize = jobs.iter().map(|job| job.tile.agendas[stratum].pending()).sum();
         if jobs.len() == 1 || pending < LIGHT_STEP {
             jobs.iter_mut().for_each(work);
         } else {
@@ -265,7 +303,7 @@ impl<'p, P: Program> Solver<'p, P> {
             publish(&mut self.store, &mut tile);
             outboxes.push(std::mem::take(&mut tile.outbox));
             let (id, agenda) = (tile.id, &tile.agendas[stratum]);
-            if !agenda.tasks.is_empty() || !agenda.demands.is_empty() {
+            if agenda.pending() > 0 {
                 self.sweeps[stratum].dirty.insert(id);
             }
             self.tiles[id as usize] = Some(tile);
@@ -280,7 +318,7 @@ impl<'p, P: Program> Solver<'p, P> {
         self.statistics.total += step.counts;
         self.statistics.steps.push(step);
         if self.sweeps[stratum].dirty.is_empty() {
-            self.close(stratum, |_, _| {});
+            self.close(stratum, Stop::Fixpoint);
         }
         Ok(())
     }
@@ -295,11 +333,8 @@ impl<'p, P: Program> Solver<'p, P> {
     /// until the owner runs anyway. It may have fallen in the very step in which it was read, though.
     fn subscribe(&mut self, stratum: usize, mut subscription: Subscription<P::Place>) {
         let owner = self.store.tile(subscription.unit as usize);
-        match self
-            .store
-            .published(owner, subscription.target)
-            .map(|(table, slot)| table.entries[slot as usize])
-        {
+        let slot = self.store.slot(subscription.target);
+        match slot.map(|slot| self.tile(owner).entries[slot as usize]) {
             None => self.demand(subscription.target, subscription.unit as usize),
             Some(entry) if entry.falls != subscription.seen => {
                 self.wake(stratum, subscription.watcher);
@@ -308,53 +343,61 @@ impl<'p, P: Program> Solver<'p, P> {
                     return;
                 }
             }
+            Some(entry) if entry.is_final => return,
             Some(_) => {}
         }
         self.tile(owner).agendas[stratum].subscriptions.push(subscription);
     }
 
-    /// Makes all nodes of a stratum final, after showing `settle` each one that was not.
-    fn close(&mut self, stratum: usize, mut settle: impl FnMut(&mut Tile<P::Place>, u32)) {
-        self.sweeps[stratum].cursor = None;
-        for id in std::mem::take(&mut self.sweeps[stratum].touched) {
+    /// Makes all nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
+    fn close(&mut self, stratum: usize, stop: Stop) {
+        let (sweep, boards) = (&mut self.sweeps[stratum], &mut self.store.boards);
+        sweep.cursor = None;
+        for id in std::mem::take(&mut sweep.touched) {
             let Some(tile) = &mut self.tiles[id as usize] else { continue };
             tile.agendas[stratum].subscriptions = Vec::new();
             for slot in std::mem::take(&mut tile.agendas[stratum].open) {
-                if !std::mem::replace(&mut tile.table.entries[slot as usize].is_final, true) {
-                    settle(tile, slot);
-                    tile.changed.push(slot);
+                let node = tile.entries[slot as usize].node;
+                let was_final = std::mem::replace(&mut tile.entries[slot as usize].is_final, true);
+                match boards.get(node.kind).filter(|_| !was_final) {
+                    None => {}
+                    Some(board) if stop == Stop::Fixpoint => {
+                        board.settle(node.key, self.stamp, tile.state(slot))
+                    }
+                    Some(board) => {
+                        board.settle_worst(node.key, self.stamp);
+                        let reason = "was unfinished when the work budget ended";
+                        tile.blame(slot, Cause { reason, place: None, via: None });
+                        self.counts[node.kind.index()].cut += 1;
+                    }
                 }
             }
-            publish(&mut self.store, tile);
+        }
+        self.stamp += 1;
+        for &kind in &sweep.kinds {
+            boards.get_mut(kind).into_iter().for_each(|board| board.clear_drafts());
         }
     }
 
     /// Ends soundly without a fixpoint. A final node has read only final nodes, so it stands.
     fn cut(&mut self) {
-        let (registry, mut counts) = (self.store.registry, std::mem::take(&mut self.counts));
-        for stratum in 0..self.sweeps.len() {
-            self.close(stratum, |tile, slot| {
-                let entry = tile.table.entries[slot as usize];
-                tile.table.column_mut(registry, entry.node).set_worst(entry.row);
-                tile.blame(
-                    slot,
-                    Cause { reason: "was unfinished when the work budget ended", place: None, via: None },
-                );
-                counts[entry.node.kind.index()].cut += 1;
-            });
-        }
-        self.statistics.total.cut = counts.iter().map(|counts| counts.cut).sum();
+        (0..self.sweeps.len()).for_each(|stratum| self.close(stratum, Stop::Budget));
+        self.statistics.total.cut = self.counts.iter().map(|counts| counts.cut).sum();
         self.statistics.stop = Stop::Budget;
-        self.counts = counts;
     }
 }
 
+/// Shows other tiles the states that fell and may fall further.
 fn publish<P: Program>(store: &mut Store<'_, P>, tile: &mut Tile<P::Place>) {
-    let table = &mut store.published[tile.id as usize];
-    let new = table.entries.len() as u32..tile.table.entries.len() as u32;
-    for slot in tile.changed.drain(..).chain(new) {
-        table.copy(store.registry, &tile.table, slot);
+    for &slot in &tile.changed {
+        let entry = tile.entries[slot as usize];
+        if let Some(state) = tile.state(slot).filter(|_| !entry.is_final)
+            && let Some(board) = store.boards.get_mut(entry.node.kind)
+        {
+            board.set_draft(entry.node.key, entry.falls, state);
+        }
     }
+    tile.changed.clear();
 }
 
 /// The text of a caught panic.
