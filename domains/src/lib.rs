@@ -40,6 +40,7 @@ pub fn domain() -> Domain {
         .annotate::<function::MemoryEffects>()
         .annotate::<ports::Returned>()
         .annotate::<ports::NoUndef>()
+        .annotate::<ports::FpClasses>()
         .annotate::<pointer::Capturing>()
         .annotate::<pointer::ArgumentAccess>()
         .annotate::<pointer::NotFreed>()

@@ -101,7 +101,7 @@ impl Op {
 bitflags::bitflags! {
     /// Flags of an instruction.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct InstFlags: u8 {
+    pub struct InstFlags: u16 {
         /// `nuw`
         const NO_UNSIGNED_WRAP = 1;
         /// `nsw`, or `nusw` on a `getelementptr`.
@@ -118,6 +118,12 @@ bitflags::bitflags! {
         const SINGLE_THREAD = 64;
         /// Its result has a use.
         const USED = 128;
+        /// It has any fast-math flag.
+        const FAST_MATH = 1 << 13;
+        /// `nnan`
+        const NO_NAN = 1 << 14;
+        /// `ninf`
+        const NO_INFINITY = 1 << 15;
     }
 }
 
@@ -270,4 +276,20 @@ pub enum Predicate {
     Slt,
     /// `sle`
     Sle,
+}
+
+impl Predicate {
+    /// The comparison that holds when this one does not.
+    #[must_use]
+    pub fn inverse(self) -> Predicate {
+        use Predicate::*;
+        [Ne, Eq, Ule, Ult, Uge, Ugt, Sle, Slt, Sge, Sgt][self as usize]
+    }
+
+    /// The same comparison, with its operands exchanged.
+    #[must_use]
+    pub fn swapped(self) -> Predicate {
+        use Predicate::*;
+        [Eq, Ne, Ult, Ule, Ugt, Uge, Slt, Sle, Sgt, Sge][self as usize]
+    }
 }

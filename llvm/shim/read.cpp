@@ -378,6 +378,8 @@ private:
     Raw.Opcode = LLVMGetInstructionOpcode(Raw.Handle);
     // Every optional flag is one that can make poison, or a fast-math flag.
     Raw.Flags = (I.use_empty() ? 0 : Used) | (I.getRawSubclassOptionalData() ? MayPoison : 0);
+    if (Raw.Flags & MayPoison && isa<FPMathOperator>(I))
+      Raw.Flags |= FastMath | (I.hasNoNaNs() ? NoNaN : 0) | (I.hasNoInfs() ? NoInfinity : 0);
     if (!particulars(Raw, I))
       for (const Value *Operand : I.operand_values())
         if (!isa<BasicBlock>(Operand))

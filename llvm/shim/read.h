@@ -21,7 +21,7 @@ struct RawValue {
   int64_t Number; // Index, value, encoding or offset.
 };
 
-// The low eight bits are optimist_ir::InstFlags.
+// The low eight bits and the high three are optimist_ir::InstFlags.
 enum InstFlag : uint16_t {
   NoUnsignedWrap = 1,
   NoSignedWrap = 2,
@@ -37,6 +37,9 @@ enum InstFlag : uint16_t {
   Assembly = 1024,
   HasPromises = 2048,
   EndsBlock = 4096,
+  FastMath = 8192,
+  NoNaN = 16384,
+  NoInfinity = 32768,
 };
 
 struct RawInst {

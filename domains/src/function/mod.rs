@@ -6,6 +6,7 @@
 
 mod call_edges;
 mod convergent;
+mod loops;
 mod memory;
 mod mustprogress;
 mod nofree;

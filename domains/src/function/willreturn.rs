@@ -1,10 +1,11 @@
 //! `willreturn`: every call comes back, by returning or unwinding, or has undefined behaviour.
 //!
-//! That holds of a function without loops whose calls all come back. A call within its own component of the
-//! call graph proves nothing, as recursion would justify itself. A `mustprogress` function that only reads
-//! memory has no way to make progress but to come back, so it may loop and recurse. Its callees must still
-//! come back, as the attribute does not bind them.
+//! That holds of a function whose loops all end and whose calls all come back. A call within its own component
+//! of the call graph proves nothing, as recursion would justify itself. A `mustprogress` function that only
+//! reads memory has no way to make progress but to come back, so it may loop and recurse. Its callees must
+//! still come back, as the attribute does not bind them.
 
+use super::loops::endless_loop;
 use super::{MemoryEffects, NoUnwind, stated};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts};
@@ -31,15 +32,7 @@ impl Attribute for WillReturn {
         let (module, body) = (cx.program(), &cx.program()[function].body);
         let must_end = module[function].has(Flags::MUSTPROGRESS)
             && !cx.get::<MemoryEffects>(function).anywhere().contains(ModRef::WRITE);
-        let (live, cfg, components) =
-            (cx.get::<Liveness>(function), body.cfg(), module.call_graph().components());
-        let goes_back =
-            |&&block: &&BlockId| live.successors(body, block).any(|next| cfg.rank(next) <= cfg.rank(block));
-        if let Some(&block) =
-            (!must_end && cfg.has_cycle()).then(|| cfg.order().iter().find(goes_back)).flatten()
-        {
-            return cx.give_up("has a loop", function.at(body.terminator(block)));
-        }
+        let (live, components) = (cx.get::<Liveness>(function), module.call_graph().components());
         for (id, inst) in live.insts(body) {
             let (site, call) = (function.at(id), module.call(function.at(id)));
             let may_hang = matches!(
@@ -63,10 +56,12 @@ impl Attribute for WillReturn {
                 Some(callee) => cx.inherit(callee, "calls", site),
             }
             if cx.is_worst() {
-                break;
+                return false;
             }
         }
-        true
+        must_end
+            || endless_loop(body, &live)
+                .is_none_or(|branch| cx.give_up("has a loop that may not end", function.at(branch)))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Facts about arguments and results of any type, and the walk over the values that flow into them.
 
+mod fpclass;
 mod noundef;
 mod returned;
 
+pub use fpclass::FpClasses;
 pub use noundef::NoUndef;
 pub use returned::Returned;
 

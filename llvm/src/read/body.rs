@@ -16,7 +16,7 @@ impl Reader<'_> {
         self.inst_ids.reserve(raw.insts.len());
         let (mut blocks, mut calls, mut edges) = (0, 0, 0);
         for (inst, id) in raw.insts.iter().zip(0..) {
-            if inst.flags & u16::from(InstFlags::USED.bits()) != 0 {
+            if inst.flags & InstFlags::USED.bits() != 0 {
                 self.inst_ids.insert(inst.handle.addr(), InstId(id));
             }
             let ends_block = usize::from(inst.flags & ENDS_BLOCK != 0);
@@ -74,7 +74,7 @@ impl Reader<'_> {
                 values.iter().filter(|value| matches!(value, Value::Function(_) | Value::Global { .. }));
             parts.references.extend(symbols.map(|&symbol| (InstId(id), symbol)));
             let (flags, block) =
-                (InstFlags::from_bits_retain(inst.flags as u8), BlockId(parts.block_ends.len() as u32));
+                (InstFlags::from_bits_truncate(inst.flags), BlockId(parts.block_ends.len() as u32));
             parts.insts.push(Inst { op, ty: inst.ty.into(), flags, block, detail });
             if inst.flags & ENDS_BLOCK != 0 {
                 parts.block_ends.push(id + 1);

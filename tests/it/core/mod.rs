@@ -5,6 +5,8 @@
 
 mod boundaries;
 mod effects;
+mod floats;
+mod loops;
 mod pointer_uses;
 mod pointer_values;
 mod ports;
