@@ -123,6 +123,7 @@ pub fn describe(snapshot: &Snapshot<'_>, edit: &Edit) -> String {
             format!("{annotation:?} on {place}")
         }
         Edit::Align(site, align) => format!("align {} on {}", align.bytes(), inst(*site)),
+        Edit::Invariant(site) => format!("!invariant.load on {}", inst(*site)),
         Edit::AlignGlobal(global, align) => format!("align {} on {}", align.bytes(), name(global.position())),
         Edit::Specialize(variants) => {
             let functions = variants.iter().map(|(variant, _)| name(variant.function.position()));

@@ -146,6 +146,16 @@ impl<'m> Call<'m> {
         self.has(Flags::NULL_POINTER_IS_VALID)
     }
 
+    /// A memory intrinsic's destination, and then its source if it has one. Any other call has neither.
+    #[inline]
+    pub fn bulk_addresses(&self) -> &'m [Value] {
+        match self.intrinsic() {
+            Some(Intrinsic::Copy) => &self.operands[..2],
+            Some(Intrinsic::Fill) => &self.operands[..1],
+            _ => &[],
+        }
+    }
+
     /// Whether it is a memory intrinsic that is volatile.
     #[inline]
     pub fn is_volatile(&self) -> bool {

@@ -98,6 +98,27 @@ pub enum Step {
     },
     /// Makes a constant or a [`Step::Alloca`] into a pointer of this type.
     CastPointer(Operand, Type),
+    /// Makes a pointer that lies a constant distance from another.
+    Offset {
+        /// The instruction that it goes before.
+        before: Site,
+        /// The other pointer.
+        pointer: Operand,
+        /// The distance.
+        bytes: i64,
+    },
+    /// Makes an internal copy of a function, as the edits so far have left it. None of them may delete code.
+    PrivateCopy(FunctionId),
+    /// Makes the direct calls of a function go to an internal version: the function itself, if no other module
+    /// can miss it, or else a [copy](Step::PrivateCopy).
+    Privatize(FunctionId),
+    /// Casts a pointer to this address space and back, for all its users. It must be an argument, or the result
+    /// of an instruction that is neither a phi nor a terminator.
+    AssumeSpace(FunctionId, Value, u16),
+    /// Writes an attribute that is only right together with the other steps.
+    Annotate(Target, Annotation),
+    /// Takes `tail` off a call.
+    DropTail(Site),
     /// Makes all users of an instruction or argument use another value.
     ReplaceUses(FunctionId, Value, Operand),
     /// Sets one operand of an instruction, by LLVM's numbering.
@@ -138,6 +159,8 @@ pub enum Edit {
     Align(Site, Align),
     /// Sets the alignment of a global.
     AlignGlobal(GlobalId, Align),
+    /// Marks a load as `!invariant.load`.
+    Invariant(Site),
     /// Changes code.
     Rewrite(Rewrite),
     /// Makes variants of functions, and then deletes the internal functions and globals that nothing uses.
@@ -214,7 +237,7 @@ impl Plan {
         for edit in &self.edits {
             let steps = match edit {
                 Edit::Annotate(target, _) => editable(target.function()).map(|()| &[][..])?,
-                Edit::Align(site, _) => editable(site.function).map(|()| &[][..])?,
+                Edit::Align(site, _) | Edit::Invariant(site) => editable(site.function).map(|()| &[][..])?,
                 Edit::AlignGlobal(..) => &[],
                 Edit::Rewrite(rewrite) => &rewrite.steps,
                 Edit::Specialize(variants) => {
@@ -231,7 +254,11 @@ impl Plan {
             };
             for step in steps {
                 let (function, is_first) = match *step {
-                    Step::Global { .. } | Step::CastPointer(..) => continue,
+                    Step::Global { .. } | Step::CastPointer(..) | Step::PrivateCopy(_) => continue,
+                    Step::Offset { before: site, .. } | Step::DropTail(site) => (site.function, true),
+                    Step::Privatize(function) => (function, true),
+                    Step::Annotate(target, _) => (target.function(), true),
+                    Step::AssumeSpace(function, value, _) => (function, replaced.insert((function, value))),
                     Step::Alloca { function, .. } => (function, true),
                     Step::ReplaceUses(function, value, _) => (function, replaced.insert((function, value))),
                     Step::SetOperand(site, index, _) => (site.function, operands.insert((site, Some(index)))),

@@ -65,6 +65,14 @@ impl<'a> Applier<'a> {
                     self.specialize(variants);
                     changed = Changed::Code;
                 }
+                &Edit::Invariant(site) => unsafe {
+                    assert!(matches!(self.module[site].op, Op::Load(_)), "only a load can be invariant");
+                    let name = "invariant.load";
+                    let kind =
+                        LLVMGetMDKindIDInContext(self.context, name.as_ptr().cast(), name.len() as u32);
+                    let empty = LLVMMDNodeInContext2(self.context, std::ptr::null_mut(), 0);
+                    LLVMSetMetadata(self.handles.inst(site), kind, LLVMMetadataAsValue(self.context, empty));
+                },
                 Edit::Rewrite(rewrite) => {
                     self.annotator.flush();
                     self.rewrite(rewrite);

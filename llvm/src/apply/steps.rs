@@ -13,6 +13,8 @@ unsafe extern "C" {
     fn optimist_drop_unwind_edge(invoke: LLVMValueRef);
     fn optimist_unreachable(inst: LLVMValueRef);
     fn optimist_delete_unreachable_blocks(function: LLVMValueRef);
+    fn optimist_private_copy(function: LLVMValueRef) -> LLVMValueRef;
+    fn optimist_privatize(function: LLVMValueRef);
 }
 
 /// The steps that delete instructions.
@@ -35,8 +37,8 @@ impl Drop for Builder {
     }
 }
 
-impl Applier<'_> {
-    pub(super) fn rewrite(&mut self, rewrite: &Rewrite) {
+impl<'a> Applier<'a> {
+    pub(super) fn rewrite(&mut self, rewrite: &'a Rewrite) {
         let mut made = Vec::with_capacity(rewrite.steps.len());
         for step in &rewrite.steps {
             let value = unsafe { self.step(step, &made) };
@@ -44,7 +46,7 @@ impl Applier<'_> {
         }
     }
 
-    unsafe fn step(&mut self, step: &Step, made: &[Option<LLVMValueRef>]) -> Option<LLVMValueRef> {
+    unsafe fn step(&mut self, step: &'a Step, made: &[Option<LLVMValueRef>]) -> Option<LLVMValueRef> {
         let bytes = |size| unsafe { LLVMArrayType2(LLVMInt8TypeInContext(self.context), size) };
         unsafe {
             match *step {
@@ -84,6 +86,25 @@ impl Applier<'_> {
                             c"".as_ptr(),
                         )
                     });
+                }
+                Step::Offset { before, pointer, bytes } => {
+                    let (builder, byte) = (self.before(self.handles.inst(before)), self.ty(Type::Int(8)));
+                    let mut index = self.value(before.function, Value::int(64, bytes));
+                    let pointer = self.operand(pointer, made);
+                    return Some(LLVMBuildGEP2(builder.0, byte, pointer, &mut index, 1, c"".as_ptr()));
+                }
+                Step::PrivateCopy(function) => {
+                    return Some(optimist_private_copy(self.handles.function(function)));
+                }
+                Step::Privatize(function) => optimist_privatize(self.handles.function(function)),
+                Step::AssumeSpace(function, pointer, space) => self.assume_space(function, pointer, space),
+                Step::Annotate(target, ref annotation) => {
+                    self.annotator.annotate(target, annotation);
+                    self.annotator.flush();
+                }
+                Step::DropTail(site) => {
+                    assert_eq!(self.module[site].op, Op::Call, "only a call can be a tail call");
+                    LLVMSetTailCall(self.handles.inst(site), 0);
                 }
                 Step::ReplaceUses(function, old, new) => {
                     let (old, new) = (self.value(function, old), self.operand(new, made));
@@ -143,6 +164,22 @@ impl Applier<'_> {
                 .cut
                 .into_iter()
                 .for_each(|function| optimist_delete_unreachable_blocks(self.handles.function(function)));
+        }
+    }
+
+    unsafe fn assume_space(&self, function: FunctionId, pointer: Value, space: u16) {
+        let old = self.value(function, pointer);
+        unsafe {
+            let builder = self.before(match pointer {
+                Value::Inst(_) => LLVMGetNextInstruction(old),
+                _ => LLVMGetFirstInstruction(self.block(function, BlockId::ENTRY)),
+            });
+            let there = LLVMBuildAddrSpaceCast(builder.0, old, self.ty(Type::Pointer(space)), c"".as_ptr());
+            LLVMReplaceAllUsesWith(
+                old,
+                LLVMBuildAddrSpaceCast(builder.0, there, LLVMTypeOf(old), c"".as_ptr()),
+            );
+            LLVMSetOperand(there, 0, old);
         }
     }
 
