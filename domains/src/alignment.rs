@@ -186,7 +186,8 @@ impl Fact for Alignment {
     }
 }
 
-/// Raises the alignment of loads and stores to that of their addresses. [`Alignment`] must be seeded.
+/// Raises the alignment of loads, stores and memory intrinsics to that of their addresses. [`Alignment`] must
+/// be seeded.
 pub struct AlignAccesses;
 
 impl Rewriter for AlignAccesses {
@@ -197,6 +198,14 @@ impl Rewriter for AlignAccesses {
             let found = alignment_of(&mut solution, function, body.operands(id)[address]).align();
             if found > access.align && found < Align::MAX {
                 plan.edits.push(Edit::Align(function.at(id), found));
+            }
+        }
+        for call in solution.program().calls(function) {
+            for (index, &address) in call.bulk_addresses().iter().enumerate() {
+                let found = alignment_of(&mut solution, function, address).align();
+                if found > call.parameter(index)[0].align && found < Align::MAX {
+                    plan.annotate(Target::CallArgument(call.site, index as u32), Annotation::Align(found));
+                }
             }
         }
     }

@@ -5,6 +5,7 @@ mod access;
 mod captures;
 mod dereferenceable;
 mod initializes;
+mod low_bits;
 mod noalias;
 mod nofree;
 mod nonnull;
@@ -21,7 +22,7 @@ pub use nofree::NotFreed;
 pub use nonnull::{NonNull, is_nonnull, is_nonnull_constant};
 pub use required::{Need, Required};
 pub use trace::{Offset, Pointers, Root, Steps, Trace, for_each_object};
-pub use uses::{Next, Use, for_each_use};
+pub use uses::{Next, Use, for_each_use, use_at};
 
 use optimist_ir::{Argument, Call, Flags, Module};
 

@@ -3,6 +3,7 @@
 //! A trace passes through `getelementptr`, casts, phis and selects, and stops at anything else. It ignores
 //! liveness, and so holds on every path. In a loop, a root stands for any of the values that it has had.
 
+use super::low_bits::LowBits;
 use crate::ports::Returned;
 use optimist_framework::Facts;
 use optimist_ir::*;
@@ -253,9 +254,12 @@ impl Pointers {
 #[inline]
 fn advance(base: Trace, function: &Function, inst: InstId) -> Trace {
     let (body, gep) = (&function.body, function.body.gep(inst));
-    let strides = gep.terms().map(|(index, scale)| scale.trailing_zeros() + trailing_zeros(body, index, 3));
-    let stride = strides.fold(u32::from(base.offset.stride), |all, stride| all.min(stride).min(63));
-    let offset = Offset::new(base.offset.bytes().wrapping_add(gep.offset), stride);
+    let (mut bytes, mut stride) = (base.offset.bytes().wrapping_add(gep.offset), base.offset.stride.into());
+    for (index, scale) in gep.terms() {
+        let term = LowBits::of(body, index).times(LowBits::exactly(scale));
+        (bytes, stride) = (bytes.wrapping_add(term.value), term.count.min(stride).min(63));
+    }
+    let offset = Offset::new(bytes, stride);
     let mut steps = base.steps;
     if gep.constant_offset() != Some(0) {
         let is_inbounds = body[inst].flags.contains(InstFlags::INBOUNDS);
@@ -272,25 +276,6 @@ fn advance(base: Trace, function: &Function, inst: InstId) -> Trace {
         );
     }
     Trace { roots: base.roots, offset, steps }
-}
-
-/// How many low bits of an integer are sure to be zero.
-fn trailing_zeros(body: &Body, value: Value, depth: u32) -> u32 {
-    let Some(inst) = value.inst().filter(|_| depth > 0) else {
-        return value.signed().map_or(0, i64::trailing_zeros);
-    };
-    let of = |operand: usize| trailing_zeros(body, body.operands(inst)[operand], depth - 1);
-    let zeros = match body[inst].op {
-        Op::Cast(CastOp::ZExt | CastOp::SExt | CastOp::Trunc) => of(0),
-        Op::Binary(BinaryOp::Mul) => of(0) + of(1),
-        Op::Binary(BinaryOp::Shl) => {
-            of(0) + body.operands(inst)[1].unsigned().map_or(0, |shift| shift.min(64) as u32)
-        }
-        Op::Binary(BinaryOp::And) => of(0).max(of(1)),
-        Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Or | BinaryOp::Xor) => of(0).min(of(1)),
-        _ => 0,
-    };
-    zeros.min(64)
 }
 
 impl Digest for Pointers {

@@ -65,7 +65,7 @@ pub fn for_each_use<'m>(
                 | Op::Freeze => is_copy = true,
                 _ => {
                     for place in (0..operands.len()).filter(|&place| operands[place] == pointer) {
-                        match classify(module, site, place)
+                        match use_at(module, site, place)
                             .map_or(Next::Continue, |used| visit(site, pointer, used))
                         {
                             Next::Continue => {}
@@ -88,7 +88,7 @@ pub fn for_each_use<'m>(
 
 /// The use that an instruction makes of one operand. A mention in an assumption is none.
 #[inline]
-fn classify(module: &Module, site: Site, place: usize) -> Option<Use<'_>> {
+pub fn use_at(module: &Module, site: Site, place: usize) -> Option<Use<'_>> {
     let operands = module[site.function].body.operands(site.inst);
     if let Some(call) = module.call(site) {
         return match place {
