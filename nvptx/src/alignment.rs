@@ -1,0 +1,41 @@
+//! Writes `core`'s alignments where the back end looks for them when it merges accesses.
+
+use optimist_domains::alignment::{AlignAccesses, Alignment, alignment_of};
+use optimist_framework::Lattice;
+use optimist_ir::*;
+
+/// Raises the alignment of accesses, of the back end's parameter wrappers, and of the pointers that internal
+/// functions take and return. Signatures that other modules see stay as they are.
+pub struct StateAlignments;
+
+impl Rewriter for StateAlignments {
+    fn register(&self, registry: &mut optimist_framework::Registry<Module>) {
+        registry.add::<Alignment>();
+    }
+
+    fn seed(&self, solver: &mut Solver<'_>) {
+        let module = solver.program();
+        let ports = module.definitions().flat_map(|function| Port::within(module, Some(function)));
+        solver.seed::<Alignment>(ports.filter(|&port| Alignment::applies(module, port)));
+    }
+
+    fn plan_function(&self, mut solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
+        let module = solution.program();
+        AlignAccesses.plan_function(solution, function, plan);
+        for call in module.calls(function).filter(|call| call.intrinsic() == Some(Intrinsic::Wrap)) {
+            let found = alignment_of(&mut solution, function, Value::Inst(call.site.inst)).align();
+            if found > call.result()[0].align {
+                plan.annotate(Target::CallResult(call.site), Annotation::Align(found));
+            }
+        }
+        if module[function].linkage == Linkage::Local && module[function].convention != Convention::Kernel {
+            for port in Port::within(module, Some(function)).filter(|&port| Alignment::applies(module, port))
+            {
+                let found = solution.get::<Alignment>(port);
+                if !found.is_worst() {
+                    Alignment::annotate(module, port, &found, plan);
+                }
+            }
+        }
+    }
+}
