@@ -16,16 +16,23 @@ fn guard(before: &str, after: &str, bytes: u64, seconds: u64) {
     unsafe { optimist_guard(c_string(before).into_raw(), c_string(after).into_raw(), bytes, seconds) }
 }
 
+/// The bytes that count against the limit on data so far. The allocator reserves far more than it uses.
+fn data_in_use() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    Some(1024 * status.split_once("VmData:")?.1.split_whitespace().next()?.parse::<u64>().ok()?)
+}
+
 impl LlvmModule {
     /// As [`LlvmModule::parse`], but from here on a crash ends the process with status 1 and a message that
     /// starts with `program` and `name`. Call it on the main thread.
     ///
-    /// While it reads, the process may have 1 GiB of memory and 200 times the input, and may take 10 seconds
+    /// While it reads, the process may grow by 1 GiB and 200 times the input, and may take 10 seconds
     /// of processor time and 10 more for each megabyte.
     pub fn parse_or_exit(bytes: Vec<u8>, name: &str, program: &str) -> Result<Self, InvalidModule> {
         let size = bytes.len() as u64;
         let reading = format!("{program}: {name}: LLVM's reader ");
-        guard(&reading, "; the file may be corrupt\n", (1 << 30) + 200 * size, 10 + size / 100_000);
+        let memory = data_in_use().map_or(0, |used| used + (1 << 30) + 200 * size);
+        guard(&reading, "; the file may be corrupt\n", memory, 10 + size / 100_000);
         let module = Self::parse(bytes, name);
         guard(&format!("{program}: {name}: the run "), "; nothing was written\n", 0, 0);
         module
