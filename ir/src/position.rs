@@ -1,6 +1,6 @@
 //! Names for the parts of a module, and the keys of attributes.
 
-use crate::Module;
+use crate::{Module, Type, Value};
 use optimist_framework::Key;
 
 macro_rules! id {
@@ -113,6 +113,26 @@ pub enum Position {
 }
 
 impl Position {
+    /// The position of an operand in `function`: an instruction, a parameter, or the global that it points into.
+    pub fn of(function: FunctionId, value: Value) -> Option<Position> {
+        match value {
+            Value::Inst(inst) => Some(function.at(inst).position()),
+            Value::Argument(index) => Some(Argument { function, index }.position()),
+            Value::Global { id, .. } => Some(id.position()),
+            _ => None,
+        }
+    }
+
+    /// The type of its value. A function and the module have none, and give [`Type::Void`].
+    pub fn ty(self, module: &Module) -> Type {
+        match self {
+            Position::Port(port) => module.port_type(port),
+            Position::Value(site) => module[site].ty,
+            Position::Global(global) => Type::Pointer(module[global].space),
+            Position::Function(_) | Position::Module => Type::Void,
+        }
+    }
+
     /// The function that it lies in.
     pub fn function(self) -> Option<FunctionId> {
         match self {
@@ -352,5 +372,63 @@ impl Located for () {
     }
     fn within(_: &Module, function: Option<FunctionId>) -> impl Iterator<Item = Self> {
         function.is_none().then_some(()).into_iter()
+    }
+}
+
+/// Where the numbers of ports, of instructions, of globals and of the module start. Functions come first.
+fn starts(module: &Module) -> [usize; 4] {
+    let ports = FunctionId::count(module);
+    let values = ports + Port::count(module);
+    let globals = values + Site::count(module);
+    [ports, values, globals, globals + GlobalId::count(module)]
+}
+
+/// The key of an attribute that follows values wherever they go. It is the simplest to write rules for, but a
+/// node for each instruction costs more than a pass over the body within one update.
+impl Key<Module> for Position {
+    fn count(module: &Module) -> usize {
+        starts(module)[3] + 1
+    }
+    fn index(self, module: &Module) -> usize {
+        let [ports, values, globals, last] = starts(module);
+        match self {
+            Position::Function(function) => function.index(),
+            Position::Port(port) => ports + port.index(module),
+            Position::Value(site) => values + site.index(module),
+            Position::Global(global) => globals + global.index(),
+            Position::Module => last,
+        }
+    }
+    fn from_index(module: &Module, index: usize) -> Self {
+        let [ports, values, globals, last] = starts(module);
+        match index {
+            _ if index < ports => FunctionId::from_index(module, index).position(),
+            _ if index < values => Port::from_index(module, index - ports).position(),
+            _ if index < globals => Site::from_index(module, index - values).position(),
+            _ if index < last => GlobalId::from_index(module, index - globals).position(),
+            _ => Position::Module,
+        }
+    }
+    fn unit(self, module: &Module) -> usize {
+        self.function().map_or(module.functions().len(), FunctionId::index)
+    }
+    fn label(self, module: &Module) -> String {
+        Position::label(self, module)
+    }
+}
+
+impl Located for Position {
+    fn position(self) -> Position {
+        self
+    }
+    fn at(position: Position) -> Option<Self> {
+        Some(position)
+    }
+    fn within(module: &Module, function: Option<FunctionId>) -> impl Iterator<Item = Self> {
+        (function.into_iter().map(Position::Function))
+            .chain(Port::within(module, function).map(Position::Port))
+            .chain(Site::within(module, function).map(Position::Value))
+            .chain(GlobalId::within(module, function).map(Position::Global))
+            .chain(function.is_none().then_some(Position::Module))
     }
 }
