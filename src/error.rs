@@ -44,6 +44,14 @@ pub enum Error {
     /// An attribute's rule failed.
     #[error(transparent)]
     Solve(#[from] SolveError),
+    /// A rewriter panicked.
+    #[error("the stage `{stage}` failed: {message}")]
+    Stage {
+        /// The stage's name.
+        stage: &'static str,
+        /// What the panic said.
+        message: String,
+    },
     /// A stage planned edits that cannot be made.
     #[error(transparent)]
     Conflict(#[from] Conflict),

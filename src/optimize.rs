@@ -1,11 +1,12 @@
 //! The main job: for each stage, snapshot, solve, decide and edit.
 
-use crate::framework::{Statistics, ThreadUse, Workers};
+use crate::framework::{Statistics, ThreadUse, Workers, panic_message};
 use crate::ir::{Module, Plan, RemarkKind, Solver, Stage};
 use crate::llvm::{Changed, Snapshot};
 use crate::{Error, LlvmModule, Optimist, Options, positions};
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 /// A remark, with its places spelled out.
@@ -91,7 +92,7 @@ impl Optimist {
             return Ok(report);
         }
         let mut watch = Stopwatch { last: Instant::now(), seconds: BTreeMap::new() };
-        let workers = options.workers(module)?;
+        let (workers, name) = (options.workers(module)?, module.name());
         let mut runs =
             stages.iter().flat_map(|&stage| (0..stage.rounds).map(move |round| (stage, round))).peekable();
         while runs.peek().is_some() && options.max_edits != Some(report.edits()) {
@@ -118,21 +119,10 @@ impl Optimist {
                     (current.apply(&plan)?, None)
                 };
                 watch.lap("apply");
-                log::debug!(
-                    "{}: {} edits, {:?}, {:?}",
-                    stage.name,
-                    plan.edits.len(),
-                    solver.total,
-                    watch.seconds
-                );
+                let (edits, updates, threads) = (plan.edits.len(), solver.total.updates, workers.threads());
+                log::debug!("{name}: {}: {edits} edits, {updates} updates, {threads} threads", stage.name);
                 let seconds = std::mem::take(&mut watch.seconds);
-                report.stages.push(StageReport {
-                    stage: stage.name,
-                    edits: plan.edits.len(),
-                    solver,
-                    thread_use,
-                    seconds,
-                });
+                report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
                 report.changed = report.changed.max(changed);
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
             }
@@ -148,7 +138,7 @@ impl Optimist {
         workers: &Workers,
         watch: &mut Stopwatch,
     ) -> Result<(Plan, Statistics, ThreadUse), Error> {
-        workers.install(|| {
+        let decide = || {
             let mut solver = Solver::new(module, &self.registry, options.solver);
             stage.seed(&mut solver);
             let solution = solver.solve(workers)?;
@@ -156,6 +146,8 @@ impl Optimist {
             let plan = stage.plan(&solution, workers);
             watch.lap("plan");
             Ok((plan, solution.statistics().clone(), solution.thread_use().clone()))
-        })
+        };
+        catch_unwind(AssertUnwindSafe(|| workers.install(decide)))
+            .unwrap_or_else(|panic| Err(Error::Stage { stage: stage.name, message: panic_message(&*panic) }))
     }
 }

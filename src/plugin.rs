@@ -93,6 +93,16 @@ macro_rules! pass_plugin {
             extern "C" fn plugin_info() -> $crate::llvm::plugin::PluginInfo {
                 $crate::llvm::plugin::info::<Pass>()
             }
+
+            // lld reads `-mllvm` options before it asks for the plugin, so ours must exist once `-load` is done.
+            #[used]
+            #[unsafe(link_section = ".init_array")]
+            static ON_LOAD: extern "C" fn() = {
+                extern "C" fn register_options() {
+                    plugin_info();
+                }
+                register_options
+            };
         };
     };
 }

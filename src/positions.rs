@@ -28,13 +28,30 @@ fn bare(symbol: &str) -> &str {
     name.strip_prefix('"').and_then(|name| name.strip_suffix('"')).unwrap_or(name)
 }
 
+/// How a mangled symbol may be written: as its source has it, with and without the parameters.
+fn source_spellings(name: &str) -> Vec<String> {
+    let Some(plain) = demangle(name) else { return Vec::new() };
+    let short = plain.match_indices('(').map(|(open, _)| plain[..open].to_owned());
+    short.filter(|short| !short.is_empty()).chain([plain.clone()]).collect()
+}
+
+/// The function with this symbol, or else the only one with this name in the source.
+fn function(module: &Module, symbol: &str) -> Option<FunctionId> {
+    module.function_named(bare(symbol)).or_else(|| {
+        let is_meant =
+            |id: &FunctionId| source_spellings(&module[*id].name).iter().any(|name| name == bare(symbol));
+        let mut meant = module.functions().filter(is_meant);
+        meant.next().filter(|_| meant.next().is_none())
+    })
+}
+
 fn unknown_symbol<'m>(what: &'static str, symbol: &str, names: impl Iterator<Item = &'m str>) -> Error {
     let spellings = names.flat_map(|name| {
-        let plain = demangle(name);
-        let shown = plain.as_ref().map_or_else(|| format!("@{name}"), |plain| format!("@{name} ({plain})"));
-        let without_parameters =
-            plain.as_deref().and_then(|plain| plain.split('(').next()).map(str::to_owned);
-        without_parameters.into_iter().chain([name.to_owned()]).map(move |spelling| (spelling, shown.clone()))
+        let shown = demangle(name).map_or_else(|| format!("@{name}"), |plain| format!("@{name} ({plain})"));
+        source_spellings(name)
+            .into_iter()
+            .chain([name.to_owned()])
+            .map(move |spelling| (spelling, shown.clone()))
     });
     let hint =
         suggest(bare(symbol), spellings).unwrap_or_else(|| "the module has no name like it".to_owned());
@@ -42,7 +59,7 @@ fn unknown_symbol<'m>(what: &'static str, symbol: &str, names: impl Iterator<Ite
 }
 
 pub fn defined_function(module: &Module, symbol: &str) -> Result<FunctionId, Error> {
-    module.function_named(bare(symbol)).filter(|&function| module[function].is_defined()).ok_or_else(|| {
+    function(module, symbol).filter(|&function| module[function].is_defined()).ok_or_else(|| {
         unknown_symbol(
             "defined function",
             symbol,
@@ -54,14 +71,15 @@ pub fn defined_function(module: &Module, symbol: &str) -> Result<FunctionId, Err
 /// Reads `@f`, `@f:return`, `@f:arg0`, `@f:%name`, `@g` or `module`.
 pub fn parse(snapshot: &Snapshot<'_>, text: &str) -> Result<Position, Error> {
     let module = snapshot.module();
-    let function = |symbol| module.function_named(bare(symbol));
-    let whole =
-        function(text).map(Position::Function).or(module.global_named(bare(text)).map(Position::Global));
+    let function = |symbol| function(module, symbol);
+    let global = module.global_named(bare(text)).map(Position::Global);
+    let whole = global.or_else(|| function(text).map(Position::Function));
     if let Some(position) = (text == "module").then_some(Position::Module).or(whole) {
         return Ok(position);
     }
     // A name may have colons of its own.
-    let mut splits = text.rmatch_indices(':').map(|(colon, _)| (&text[..colon], &text[colon + 1..]));
+    let splits = text.rmatch_indices(':').map(|(colon, _)| (&text[..colon], &text[colon + 1..]));
+    let mut splits = splits.filter(|(symbol, part)| !symbol.ends_with(':') && !part.starts_with(':'));
     let Some((function, part)) = splits.find_map(|(symbol, part)| Some((function(symbol)?, part))) else {
         let symbol =
             text.rsplit_once(':').filter(|split| !split.0.ends_with(':')).map_or(text, |split| split.0);

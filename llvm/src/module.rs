@@ -65,6 +65,13 @@ impl LlvmModule {
         self.raw
     }
 
+    /// Its identifier, which is usually the name of its file.
+    pub fn name(&self) -> String {
+        let mut len = 0;
+        // SAFETY: the module is live.
+        unsafe { crate::text(LLVMGetModuleIdentifier(self.raw, &mut len), len) }
+    }
+
     /// Runs LLVM's verifier.
     pub fn verify(&self) -> Result<(), InvalidModule> {
         // SAFETY: the module is live, and the verifier always allocates a message.

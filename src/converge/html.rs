@@ -8,6 +8,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 /// How many lost facts are named.
 const LOST_ROWS: usize = 200;
+/// A cell with more bytes than this may be broken anywhere.
+const LONG_CELL: usize = 24;
 
 /// One self-contained page with the plots and tables of each report.
 pub fn page(reports: &[Convergence]) -> String {
@@ -45,8 +47,9 @@ fn section(report: &Convergence) -> Markup {
         ("facts that the cap loses", report.lost.len().to_string()),
     ];
     let steps: Vec<_> = report.steps.iter().map(|step| step.work.counts).collect();
-    let kinds: Vec<_> =
+    let mut kinds: Vec<_> =
         report.kinds.iter().map(|kind| (kind.attribute.to_owned(), kind.work.seconds * 1000.0)).collect();
+    kinds.sort_by(|a, b| b.1.total_cmp(&a.1));
     let schedules = |unit, value: fn(&Schedule) -> f64| {
         let bar = |run: &Schedule| (format!("{}, -j {}", run.schedule, run.threads), value(run));
         plots::bars(unit, &report.schedules.iter().map(bar).collect::<Vec<_>>())
@@ -60,10 +63,10 @@ fn section(report: &Convergence) -> Markup {
         div.cards {
             (plot("Work so far, in our schedule", progress("step", &steps)))
             (plot("Work so far, in a model of LLVM's rounds", progress("round, stratum after stratum", &report.rounds)))
-            (plot("Time by attribute", plots::bars("ms", &kinds)))
-            (table(&report.by_kind()))
             (plot("Schedules and threads", comparison))
             (table(&report.by_schedule()))
+            (plot("Time by attribute", plots::bars("ms", &kinds)))
+            (table(&report.by_kind()))
             (table(&report.by_step()))
             (table(&report.most_updated()))
             (table(&report.losses(LOST_ROWS)))
@@ -91,7 +94,7 @@ fn table(table: &Table) -> Markup {
                 table {
                     tr { @for (column, name) in table.head.iter().enumerate() { th.label[column < table.labels] { (name) } } }
                     @for row in &table.rows {
-                        tr { @for (column, cell) in row.iter().enumerate() { td.label[column < table.labels] { (printable(cell)) } } }
+                        tr { @for (column, cell) in row.iter().enumerate() { td.label[column < table.labels].long[cell.len() > LONG_CELL] { (printable(cell)) } } }
                     }
                 }
             }

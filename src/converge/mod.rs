@@ -206,7 +206,7 @@ impl Optimist {
             facts_lost: lost.len(),
         });
 
-        let (total, kinds, steps) = account(solution);
+        let (total, kinds, steps) = account(solution, &roots);
         Ok(Convergence {
             module: name.to_owned(),
             functions: module.definitions().count(),
@@ -258,7 +258,7 @@ fn chain_lengths(solution: &Solution<'_>) -> FxHashMap<Node, usize> {
 }
 
 /// The work of a traced solve: in all, by kind and by step.
-fn account(solution: &Solution<'_>) -> (Work, Vec<KindWork>, Vec<StepWork>) {
+fn account(solution: &Solution<'_>, roots: &[Root<'_>]) -> (Work, Vec<KindWork>, Vec<StepWork>) {
     let (statistics, registry) = (solution.statistics(), solution.registry());
     let (trace, lengths) = (solution.trace().expect("the solve was traced"), chain_lengths(solution));
     let mut longest = vec![0; registry.kinds().len()];
@@ -266,11 +266,19 @@ fn account(solution: &Solution<'_>) -> (Work, Vec<KindWork>, Vec<StepWork>) {
         .iter()
         .for_each(|(node, &length)| longest[node.kind.index()] = length.max(longest[node.kind.index()]));
 
+    // The budget also cuts the roots that it leaves no time to create.
+    let mut counts: Vec<Counts> = registry
+        .kinds()
+        .map(|kind| statistics.kinds.get(registry.name(kind)).copied().unwrap_or_default())
+        .collect();
+    for root in roots.iter().filter(|root| solution.state(root.node).is_none()) {
+        counts[root.node.kind.index()].cut += 1;
+    }
+
     let kind = |kind: framework::KindId| {
         let (attribute, seconds) = (registry.name(kind), trace.kind_times[kind.index()].as_secs_f64());
-        let work =
-            Work { counts: *statistics.kinds.get(attribute)?, longest_chain: longest[kind.index()], seconds };
-        Some(KindWork { attribute, work })
+        let work = Work { counts: counts[kind.index()], longest_chain: longest[kind.index()], seconds };
+        (work.counts != Counts::default()).then_some(KindWork { attribute, work })
     };
     let mut kinds: Vec<_> = registry.kinds().filter_map(kind).collect();
     kinds.sort_by_key(|kind| Reverse(kind.work.counts.updates));
@@ -283,8 +291,10 @@ fn account(solution: &Solution<'_>) -> (Work, Vec<KindWork>, Vec<StepWork>) {
             StepWork { stratum: step.stratum, tiles: step.tiles, work }
         });
     let mut steps: Vec<_> = steps.collect();
-    steps.last_mut().into_iter().for_each(|last| last.work.counts.cut = statistics.total.cut);
-    (Work::sum(&steps), kinds, steps)
+    let (mut total, cut) = (Work::sum(&steps), counts.iter().map(|counts| counts.cut).sum());
+    total.counts.cut = cut;
+    steps.last_mut().into_iter().for_each(|last| last.work.counts.cut = cut);
+    (total, kinds, steps)
 }
 
 impl Work {
