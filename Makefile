@@ -1,5 +1,5 @@
 # Each target first installs what it needs (see scripts/setup).
-.PHONY: build run test lint
+.PHONY: build run test lint dist
 
 build:
 	@scripts/setup run
@@ -18,3 +18,8 @@ test:
 lint:
 	@scripts/setup lint
 	scripts/lint
+
+# The release archive, in target/dist.
+dist:
+	@scripts/setup run
+	scripts/dist
