@@ -1,6 +1,13 @@
 //! Tests of the whole product. They are one program, so that it is linked once.
 
+mod bad_input;
 mod cli;
+mod converge;
 mod core;
+mod install;
+mod kit;
 mod nvptx;
+mod pipelines;
 mod support;
+mod threads;
+mod why;

@@ -1,5 +1,7 @@
 //! What the tests share: the built product, LLVM's tools, and short ways to run them.
 
+pub mod folder;
+
 use optimist::{FactFilter, LlvmModule, Optimist, Options};
 use std::ffi::OsStr;
 use std::io::{Seek, Write};
@@ -19,7 +21,8 @@ pub fn repository(path: &str) -> PathBuf {
 pub fn plugin() -> &'static str {
     static PLUGIN: LazyLock<String> = LazyLock::new(|| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.current_dir(repository("")).args(["build", "--quiet", "--package", "optimist-pass"]);
+        // With this test among the targets, dependencies get the features that they were built with already.
+        cargo.current_dir(repository("")).args(["build", "--quiet", "--lib", "--test", "it"]);
         run(cargo.args((!cfg!(debug_assertions)).then_some("--release")), "");
         Path::new(OPTIMIST).with_file_name("liboptimist_pass.so").display().to_string()
     });
