@@ -3,6 +3,7 @@
 //! A test is IR with comments that say what the optimized module states. `; @f:arg0 align(8) !nonnull` needs
 //! the first parameter of `@f` to have just that alignment, and no `nonnull`. `CHECK` lines go to FileCheck.
 
+mod arithmetic;
 mod boundaries;
 mod effects;
 mod floats;
@@ -46,10 +47,9 @@ fn words(text: &str) -> Vec<String> {
 
 /// What a module's text states at each position of each definition.
 fn stated(text: &str) -> BTreeMap<String, Vec<String>> {
-    let group = |word: &str| {
-        let start = format!("attributes {word} = {{");
-        text.lines().find_map(|line| line.strip_prefix(&start))
-    };
+    let groups: BTreeMap<_, _> =
+        text.lines().filter_map(|line| line.strip_prefix("attributes ")?.split_once(" = {")).collect();
+    let group = |word: &str| groups.get(word).copied();
     let mut positions = BTreeMap::new();
     for line in text.lines().filter(|line| line.starts_with("define ")) {
         let (result, rest) = line.split_at(line.find('@').unwrap());
