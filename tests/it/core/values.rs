@@ -228,3 +228,15 @@ fn a_pointer_that_is_loaded_in_another_address_space_is_not_folded() {
         define ptr @f() { %p = load ptr, ptr @table  ret ptr %p }",
     );
 }
+
+#[test]
+fn a_kernel_environment_is_known_by_its_use() {
+    holds(
+        "@renamed = internal constant { i8, i8, i8 } { i8 1, i8 1, i8 1 }
+        declare i32 @__kmpc_target_init(ptr, ptr)
+        ; CHECK: ret i8 %mode
+        define i8 @k() {
+          %r = call i32 @__kmpc_target_init(ptr @renamed, ptr null)
+          %mode = load i8, ptr getelementptr (i8, ptr @renamed, i64 2)  ret i8 %mode }",
+    );
+}
