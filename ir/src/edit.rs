@@ -4,7 +4,7 @@
 //! applied. Changes that only make sense together are the steps of one [`Rewrite`].
 
 use crate::{Align, BlockId, Captures, Flags, FunctionId, GlobalId, Located, Memory, ModRef, Module, Port};
-use crate::{Home, Range, Remark, Site, Type, Value, Variant};
+use crate::{Build, Home, Range, Remark, Site, Type, Value, Variant};
 use rustc_hash::FxHashSet;
 
 /// What an attribute is put on.
@@ -133,6 +133,8 @@ pub enum Step {
     DropUnwindEdge(Site),
     /// Replaces an instruction and the rest of its block with `unreachable`.
     Unreachable(Site),
+    /// Makes or moves code.
+    Build(Build),
 }
 
 /// Steps that are applied together or not at all. Blocks that they cut off are deleted.
@@ -267,6 +269,10 @@ impl Plan {
                     | Step::Jump(site, _)
                     | Step::DropUnwindEdge(site)
                     | Step::Unreachable(site) => (site.function, removed.insert(site)),
+                    Step::Build(ref build) => match build.function() {
+                        Some(function) => (function, true),
+                        None => continue,
+                    },
                 };
                 editable(function)?;
                 if !is_first {

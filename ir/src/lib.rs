@@ -6,6 +6,7 @@
 
 mod attributes;
 mod body;
+mod build;
 mod call;
 mod call_graph;
 mod cfg;
@@ -24,6 +25,7 @@ mod variant;
 
 pub use attributes::{Align, Attributes, Flags, Range, Signature};
 pub use body::{Body, BodyParts, Gep};
+pub use build::{Build, New};
 pub use call::{Call, CallInfo, Callee};
 pub use call_graph::{CallGraph, Caller};
 pub use cfg::{Cfg, Dominators};

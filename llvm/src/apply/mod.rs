@@ -3,6 +3,7 @@
 //! Edits name instructions of the snapshot, so all that deletes one waits until the end.
 
 mod attributes;
+mod build;
 mod steps;
 mod variants;
 
@@ -24,6 +25,7 @@ pub(crate) struct Applier<'a> {
     /// What stands for a value whose uses were replaced.
     replaced: FxHashMap<LLVMValueRef, LLVMValueRef>,
     deferred: steps::Deferred,
+    built: build::Built,
 }
 
 impl<'a> Applier<'a> {
@@ -38,6 +40,7 @@ impl<'a> Applier<'a> {
             annotator,
             replaced: FxHashMap::default(),
             deferred: Default::default(),
+            built: Default::default(),
         }
     }
 
@@ -82,6 +85,7 @@ impl<'a> Applier<'a> {
         }
         self.annotator.flush();
         self.finish();
+        self.finish_building();
         changed
     }
 }

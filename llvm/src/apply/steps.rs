@@ -29,7 +29,7 @@ pub(super) struct Deferred {
 }
 
 /// An instruction builder that frees itself.
-struct Builder(LLVMBuilderRef);
+pub(super) struct Builder(pub LLVMBuilderRef);
 
 impl Drop for Builder {
     fn drop(&mut self) {
@@ -65,7 +65,8 @@ impl<'a> Applier<'a> {
                     return Some(global);
                 }
                 Step::Alloca { function, size, align } => {
-                    let builder = self.before(LLVMGetFirstInstruction(self.block(function, BlockId::ENTRY)));
+                    let entry = LLVMGetEntryBasicBlock(self.handles.function(function));
+                    let builder = self.before(LLVMGetFirstInstruction(entry));
                     let slot = LLVMBuildAlloca(builder.0, bytes(size), c"".as_ptr());
                     LLVMSetAlignment(slot, align.bytes() as u32);
                     return Some(slot);
@@ -138,6 +139,7 @@ impl<'a> Applier<'a> {
                     self.deferred.unreachable.insert(site);
                     self.deferred.cut.insert(site.function);
                 }
+                Step::Build(ref build) => return self.build(build, made),
             }
         }
         None
@@ -205,7 +207,7 @@ impl<'a> Applier<'a> {
         unsafe { LLVMGetInstructionParent(self.handles.inst(function.at(last))) }
     }
 
-    fn operand(&self, operand: Operand, made: &[Option<LLVMValueRef>]) -> LLVMValueRef {
+    pub(super) fn operand(&self, operand: Operand, made: &[Option<LLVMValueRef>]) -> LLVMValueRef {
         let mut value = match operand {
             Operand::Existing(function, value) => self.value(function, value),
             Operand::Made(step) => made[step].expect("the step made a value"),
@@ -254,7 +256,7 @@ impl<'a> Applier<'a> {
         }
     }
 
-    fn ty(&self, ty: Type) -> LLVMTypeRef {
+    pub(super) fn ty(&self, ty: Type) -> LLVMTypeRef {
         unsafe {
             match ty {
                 Type::Void => LLVMVoidTypeInContext(self.context),

@@ -1,0 +1,133 @@
+// The parts of making new code that the C API lacks. src/apply/build.rs is the other half.
+#include "llvm/IR/Dominators.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
+#include "llvm/Transforms/Utils/CallPromotionUtils.h"
+#include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+#include "llvm/Transforms/Utils/SSAUpdater.h"
+
+using namespace llvm;
+
+namespace {
+
+// Returns null if no integer starts at the offset. It recurses once for each struct around that integer.
+Constant *withInteger(const DataLayout &Layout, Constant *Old, uint64_t Offset, int64_t Number) {
+  auto *Struct = dyn_cast<StructType>(Old->getType());
+  if (!Struct)
+    return Offset == 0 && Old->getType()->isIntegerTy() ? ConstantInt::getSigned(Old->getType(), Number)
+                                                        : nullptr;
+  const StructLayout *Fields = Layout.getStructLayout(Struct);
+  const unsigned Index = Fields->getElementContainingOffset(Offset);
+  SmallVector<Constant *> Parts;
+  for (const unsigned Part : seq(Struct->getNumElements()))
+    Parts.push_back(Old->getAggregateElement(Part));
+  Parts[Index] = withInteger(Layout, Parts[Index], Offset - Fields->getElementOffset(Index), Number);
+  return Parts[Index] ? ConstantStruct::get(Struct, Parts) : nullptr;
+}
+
+} // namespace
+
+extern "C" {
+
+// `Place` is an instruction or a block. In a function with debug info, every call needs a location.
+void optimist_position(LLVMBuilderRef Builder, LLVMValueRef Place) {
+  IRBuilder<> &B = *unwrap(Builder);
+  if (auto *Block = dyn_cast<BasicBlock>(unwrap(Place)))
+    B.SetInsertPoint(Block);
+  else
+    B.SetInsertPoint(unwrap<Instruction>(Place));
+  DISubprogram *Scope = B.GetInsertBlock()->getParent()->getSubprogram();
+  if (Scope && !B.getCurrentDebugLocation())
+    B.SetCurrentDebugLocation(DILocation::get(B.getContext(), 0, 0, Scope));
+}
+
+// A call must repeat the attributes that say how its callee's integers are extended.
+LLVMValueRef optimist_call(LLVMBuilderRef Builder, LLVMValueRef Callee, LLVMValueRef *Arguments,
+                           unsigned Count) {
+  auto *F = unwrap<Function>(Callee);
+  CallInst *Call = unwrap(Builder)->CreateCall(F, ArrayRef(unwrap(Arguments), Count));
+  Call->setCallingConv(F->getCallingConv());
+  for (const Argument &Parameter : F->args())
+    for (const Attribute::AttrKind Kind : {Attribute::ZExt, Attribute::SExt})
+      if (Parameter.hasAttribute(Kind))
+        Call->addParamAttr(Parameter.getArgNo(), Kind);
+  return wrap(Call);
+}
+
+void optimist_move(LLVMValueRef I, LLVMBuilderRef To) {
+  unwrap<Instruction>(I)->moveBefore(*unwrap(To)->GetInsertBlock(), unwrap(To)->GetInsertPoint());
+}
+
+void optimist_replace_in(LLVMValueRef I, LLVMValueRef Old, LLVMValueRef New) {
+  unwrap<Instruction>(I)->replaceUsesOfWith(unwrap(Old), unwrap(New));
+}
+
+LLVMValueRef optimist_split(LLVMValueRef Before) {
+  auto *I = unwrap<Instruction>(Before);
+  BasicBlock *Head = I->getParent()->splitBasicBlockBefore(I);
+  Head->getTerminator()->eraseFromParent();
+  return wrap(static_cast<Value *>(Head));
+}
+
+void optimist_forward(LLVMBasicBlockRef To, LLVMBasicBlockRef *From, size_t Count) {
+  SplitBlockPredecessors(unwrap(To), ArrayRef(reinterpret_cast<BasicBlock **>(From), Count), ".join");
+}
+
+void optimist_repair_dominance(LLVMValueRef Function) {
+  auto &F = *unwrap<llvm::Function>(Function);
+  const DominatorTree Tree(F);
+  for (Instruction *I : to_vector(make_pointer_range(instructions(F)))) {
+    SmallVector<Use *> Stray;
+    for (Use &U : I->uses())
+      if (!Tree.dominates(I, U))
+        Stray.push_back(&U);
+    if (Stray.empty())
+      continue;
+    SSAUpdater Updater;
+    Updater.Initialize(I->getType(), I->getName());
+    Updater.AddAvailableValue(I->getParent(), I);
+    for (Use *U : Stray)
+      Updater.RewriteUse(*U);
+  }
+}
+
+void optimist_promote_slots(LLVMValueRef Function) {
+  auto &F = *unwrap<llvm::Function>(Function);
+  SmallVector<AllocaInst *> Slots;
+  for (Instruction &I : F.getEntryBlock())
+    if (auto *Slot = dyn_cast<AllocaInst>(&I); Slot && isAllocaPromotable(Slot))
+      Slots.push_back(Slot);
+  DominatorTree Tree(F);
+  PromoteMemToReg(Slots, Tree);
+}
+
+void optimist_try_callee(LLVMValueRef Call, LLVMValueRef Callee) {
+  if (isLegalToPromote(*unwrap<CallBase>(Call), unwrap<Function>(Callee)))
+    promoteCallWithIfThenElse(*unwrap<CallBase>(Call), unwrap<Function>(Callee));
+}
+
+bool optimist_set_initializer(LLVMValueRef Global, uint64_t Offset, int64_t Number) {
+  auto *G = unwrap<GlobalVariable>(Global);
+  Constant *New = withInteger(G->getDataLayout(), G->getInitializer(), Offset, Number);
+  if (New)
+    G->setInitializer(New);
+  return New != nullptr;
+}
+
+// Replaces each of the function's instructions in `Insts` with its twin in the copy.
+LLVMValueRef optimist_copy(LLVMValueRef Original, const char *Suffix, LLVMValueRef *Insts, size_t Count) {
+  auto *F = unwrap<Function>(Original);
+  ValueToValueMapTy Map;
+  Function *Copy = CloneFunction(F, Map);
+  Copy->setLinkage(GlobalValue::InternalLinkage);
+  Copy->setDLLStorageClass(GlobalValue::DefaultStorageClass);
+  Copy->setComdat(nullptr);
+  Copy->setName(F->getName() + Suffix);
+  for (LLVMValueRef &I : MutableArrayRef(Insts, Count))
+    I = wrap(&*Map[unwrap(I)]);
+  return wrap(Copy);
+}
+}
