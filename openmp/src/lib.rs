@@ -1,8 +1,63 @@
 //! The OpenMP GPU domain.
+//!
+//! [`runtime`] describes the device runtime and [`device`] finds the kernels. [`facts`] has the analyses, and
+//! each stage of [`domain`] solves some of them, decides, and edits.
 
+pub mod device;
+pub mod entries;
+pub mod facts;
+mod launch;
+pub mod place;
+pub mod regions;
+pub mod runtime;
+pub mod stale;
+mod static_loop;
 pub mod team;
 
+use device::Device;
+use optimist_ir::*;
+
 /// The `openmp` domain.
-pub fn domain() -> optimist_ir::Domain {
-    team::stage(optimist_ir::Domain::new("openmp"))
+pub fn domain() -> Domain {
+    let domain = Domain::new("openmp")
+        .only_if(|header| header.arch() != Arch::Other)
+        .fact::<facts::AssumptionInfo>()
+        .fact::<facts::KernelInfo>()
+        .fact::<facts::ExecutionDomain>()
+        .fact::<facts::ReachedBy>()
+        .fact::<facts::MainThreadOnly>()
+        .fact::<facts::Behaviour>()
+        .fact::<facts::ArgumentUses>()
+        .fact::<place::HeapToStack>()
+        .fact::<place::HeapToShared>()
+        .stage(Stage::new("openmp-place"))
+        .rewrite(ReportInterface)
+        .rewrite(place::Place);
+    team::stage(domain)
+}
+
+/// Says why a module for another runtime is left as it is.
+struct ReportInterface;
+
+impl Rewriter for ReportInterface {
+    fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
+        let module = solution.program();
+        let Some(function) = Device::of(module).foreign else { return };
+        let message = format!(
+            "The module is left to LLVM's own OpenMP pass: {} belongs to a runtime interface that is not known. \
+             Compile it with clang 14 to 22.",
+            module[function].name
+        );
+        let at = module
+            .call_graph()
+            .callers(function)
+            .first()
+            .map_or(Position::Module, |it| Position::Value(it.site));
+        plan.remarks.push(Remark::new(RemarkKind::Missed, "OMP-interface", at, message));
+    }
+}
+
+/// A number with its noun, such as "1 byte" or "2 bytes".
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

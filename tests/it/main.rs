@@ -7,6 +7,7 @@ mod core;
 mod install;
 mod kit;
 mod nvptx;
+mod openmp;
 mod pipelines;
 mod support;
 mod threads;

@@ -1,0 +1,122 @@
+//! Globalized variables: the calls of `__kmpc_alloc_shared`, and how each is moved elsewhere.
+
+use crate::device::Device;
+use crate::runtime::Routine;
+use optimist_ir::*;
+use rustc_hash::FxHashSet;
+
+/// The address space of shared memory, on both targets.
+pub(crate) const SHARED: u16 = 3;
+
+/// One call of `__kmpc_alloc_shared`.
+#[derive(Clone, Debug)]
+pub(crate) struct Allocation {
+    pub site: Site,
+    /// Its bytes, if they are constant.
+    pub size: Option<u64>,
+    pub align: Align,
+    /// The calls that free it by name.
+    pub frees: Vec<InstId>,
+}
+
+/// How long an allocation lives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    /// It is freed before it is made again, and before its function returns.
+    Scoped,
+    /// It is freed before it is made again, but its function may return first.
+    Leaked,
+    /// It may be made again while it lives.
+    Overlapping,
+}
+
+impl Allocation {
+    pub fn at(module: &Module, site: Site) -> Option<Allocation> {
+        let is = |routine, call: &Call<'_>| {
+            Device::of(module).routine(call) == Some(routine) && module[call.site].op == Op::Call
+        };
+        let call = module.call(site).filter(|call| is(Routine::Alloc, call))?;
+        let users = module[site.function].body.users(Value::Inst(site.inst)).iter().copied();
+        let frees = users
+            .filter(|&user| module.call(site.function.at(user)).is_some_and(|call| is(Routine::Free, &call)));
+        // Without a word from the call, the program may count on what the runtime gives.
+        let stated = call.info.signature.result().align;
+        let align = if stated == Align::ONE { Align::of(16) } else { stated };
+        Some(Allocation { site, size: call.arguments()[0].unsigned(), align, frees: frees.collect() })
+    }
+
+    pub fn life(&self, module: &Module) -> Life {
+        let body = &module[self.site.function].body;
+        let home = body[self.site.inst].block;
+        let frees_in = |block| self.frees.iter().filter(move |&&free| body[free].block == block);
+        if frees_in(home).any(|&free| free > self.site.inst) {
+            return Life::Scoped;
+        }
+        let (mut life, mut pending, mut seen) = (Life::Scoped, vec![home], FxHashSet::default());
+        while let Some(block) = pending.pop() {
+            if matches!(body[body.terminator(block)].op, Op::Return | Op::Resume) {
+                life = Life::Leaked;
+            }
+            for next in body.successors(block).filter(|&next| seen.insert(next)) {
+                // A free by name before the call itself would not be dominated by it.
+                if next == home {
+                    return Life::Overlapping;
+                }
+                pending.extend(frees_in(next).next().is_none().then_some(next));
+            }
+        }
+        life
+    }
+
+    /// Adds the steps that make it a slot on its thread's stack. The function must [drop its tail calls](drop_tails).
+    pub fn move_to_stack(&self, size: u64, rewrite: &mut Rewrite) {
+        let slot = rewrite.push(Step::Alloca { function: self.site.function, size, align: self.align });
+        self.replace(slot, rewrite);
+    }
+
+    /// Adds the steps that make it a global in shared memory.
+    pub fn move_to_shared(&self, size: u64, rewrite: &mut Rewrite) {
+        let global = rewrite.push(shared_global(self.site, size, self.align));
+        self.replace(global, rewrite);
+    }
+
+    fn replace(&self, place: Operand, rewrite: &mut Rewrite) {
+        let pointer = rewrite.push(Step::CastPointer(place, Type::Pointer(0)));
+        rewrite.push(Step::ReplaceUses(self.site.function, Value::Inst(self.site.inst), pointer));
+        let calls = self.frees.iter().chain([&self.site.inst]);
+        rewrite.steps.extend(calls.map(|&call| Step::Erase(self.site.function.at(call))));
+    }
+}
+
+/// The step that makes room in shared memory for the variable that `site` made.
+pub(crate) fn shared_global(site: Site, size: u64, align: Align) -> Step {
+    Step::Global { name: "_shared".to_owned(), named_after: Some(site), size, align, space: SHARED }
+}
+
+/// Whether a function can be given stack slots that its callees use.
+pub(crate) fn can_grow_stack(module: &Module, function: FunctionId) -> bool {
+    module.calls(function).all(|call| !module[call.site].flags.contains(InstFlags::MUST_TAIL))
+}
+
+/// Takes back the promise of each `tail` call that it leaves the function's stack alone.
+pub(crate) fn drop_tails(module: &Module, function: FunctionId, plan: &mut Plan) {
+    let tails = module.calls(function).filter(|call| module[call.site].flags.contains(InstFlags::TAIL));
+    plan.edits.extend(tails.map(|call| Edit::from(Step::DropTail(call.site))));
+}
+
+/// The remark for a variable that is now on the stack.
+pub(crate) fn stack_remark(site: Site) -> Remark {
+    Remark::new(
+        RemarkKind::Passed,
+        "OMP110",
+        Position::Value(site),
+        "Moved a globalized variable to the stack.",
+    )
+}
+
+/// The remark for a variable that is now in shared memory.
+pub(crate) fn shared_remark(site: Site, size: u64) -> Remark {
+    let message =
+        format!("Replaced a globalized variable with {} of shared memory.", crate::count(size, "byte"));
+    Remark::new(RemarkKind::Passed, "OMP111", Position::Value(site), message)
+}
