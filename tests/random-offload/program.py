@@ -1,5 +1,7 @@
 """Whole programs: a few kernels that work on the same data, which the host prints after each."""
 
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
@@ -19,7 +21,8 @@ struct row {{ unsigned v[6]; }};
 typedef unsigned helper{PARAMETERS};
 
 static unsigned hash(const unsigned *p, int n) {{ return n ? hash(p + 1, n - 1) * 33 + *p : 0; }}
-
+"""
+DEVICE_HEAD = f"""\
 #pragma omp begin declare target
 unsigned g = 3, calls;
 struct row gr = {{{{9, 8, 7, 6, 5, 4}}}};
@@ -30,6 +33,7 @@ static inline unsigned *pick(unsigned v, unsigned *p, unsigned *q) {{ return cou
 static inline void point(unsigned **p, unsigned *q) {{ count(), *p = q; }}
 static inline struct row turn(struct row r) {{ return count(), r.v[0] += r.v[5], r; }}
 """
+FILE_SCOPE_NAME = re.compile(r"\b(program|g|gr|calls|apply|count|pick|point|turn|(f|fp|p)\d+)\b")
 DATA = f"""\
 unsigned A[{TEAMS * SIZE}], B[{SIZE}], *Q = B + 2, x = 1, y = 2, n = 5;
 struct row r = {{{{1, 2, 3, 4, 5, 6}}}};
@@ -105,7 +109,7 @@ class Program(Parallel):
         generic, spmd = [self.one_team] * 3 + [self.teams] * 2, [self.spmd_loop, self.spmd_phases]
         kernels = [self.rng.choice(generic if self.chance(0.9) else spmd)]
         kernels += self.rng.choices(generic + spmd * 3, k=self.rng.choice([0, 0, 0, 1, 1, 2]))
-        with self.braces("int main(void)"):
+        with self.braces("static void program(void)"):
             self.emit(DATA)
             for kernel in kernels:
                 self.fuel = self.rng.randint(15, 40) // len(kernels)
@@ -113,8 +117,15 @@ class Program(Parallel):
                 self.emit(REPORT)
 
 
-def generate(seed: int) -> str:
-    """A C program whose output depends on neither the schedule nor the size of a team."""
+def one_program(seed: int) -> str:
+    """Defines `program_SEED()`, and shares no name with the program of any other seed."""
     program = Program(Random(seed))
     program.main()
-    return "\n".join([HEAD, *program.definitions, "#pragma omp end declare target\n", *program.lines, ""])
+    lines = [DEVICE_HEAD, *program.definitions, "#pragma omp end declare target\n", *program.lines, ""]
+    return FILE_SCOPE_NAME.sub(rf"\1_{seed}", "\n".join(lines))
+
+
+def generate(seeds: Sequence[int]) -> str:
+    """A C file whose output depends on neither the schedule nor the size of a team."""
+    main = "int main(void) {\n" + "".join(f"  program_{seed}();\n" for seed in seeds) + "}\n"
+    return "\n".join([HEAD, *map(one_program, seeds), main])
