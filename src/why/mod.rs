@@ -175,11 +175,12 @@ impl Explainer<'_> {
         let holds = |&node: &Node| self.solution.state(node).is_some_and(|state| !state.is_worst);
         let mut found =
             self.reach(|node| if holds(&node) { self.solution.dependencies(node) } else { Vec::new() });
-        let says_something = |node: Node| {
+        let is_shown = |node: Node| {
             let kind = self.facts[node.kind.index()];
             kind.is_none_or(|kind| kind.show(self.solution, self.snapshot, self.position(node)).is_some())
         };
-        found.retain(|&(distance, node)| distance > 0 && holds(&node) && says_something(node));
+        // What `facts` leaves out is named only where the root's own rule reads it.
+        found.retain(|&(distance, node)| distance > 0 && holds(&node) && (distance == 1 || is_shown(node)));
         found.sort_by_key(|support| support.1.kind != self.root.kind);
         found
     }
@@ -215,11 +216,15 @@ impl Explainer<'_> {
         let holds = state.as_ref().filter(|state| !state.is_worst).map(|state| {
             match kind.and_then(|kind| kind.show(self.solution, self.snapshot, at)) {
                 Some(value) => spell(attribute, &value),
+                None if let Some(kind) = kind => format!("{attribute} ({})", kind.about()),
                 None if state.text == "true" || state.text.len() > 60 => attribute.to_owned(),
                 None => format!("{attribute}({})", state.text),
             }
         });
         let given = match at.function().map(|function| &module[function]) {
+            _ if state.as_ref().is_some_and(|state| state.is_best) => {
+                "has it by the IR's own word, by what LLVM knows of its library, or from a plugin"
+            }
             Some(function) if !function.is_defined() => {
                 "is only declared, and its declaration promises no more"
             }

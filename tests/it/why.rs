@@ -49,6 +49,16 @@ fn a_fact_that_holds_names_what_it_rests_on() {
 }
 
 #[test]
+fn a_range_leads_to_the_calls_and_nonnull_to_the_use() {
+    let ir = "define internal i32 @f(i32 %n, ptr %p) { store i32 %n, ptr %p  ret i32 %n }
+              define void @g(ptr %p) { call i32 @f(i32 1, ptr %p)  call i32 @f(i32 9, ptr %p)  ret void }";
+    let folder = Folder::new();
+    let why = |question: &str| folder.write("f.ll", ir).run(&format!("optimist why f.ll {question}"));
+    assert_has(&why("range @f:arg0"), &["range({1, 9}) holds", "call i32 @f(i32 1", "call i32 @f(i32 9"]);
+    assert_has(&why("nonnull @g:arg0"), &["It rests on:\n", "sure to run"]);
+}
+
+#[test]
 fn a_function_can_be_named_as_its_source_names_it() {
     let folder = chain();
     let mangled = folder.run("optimist why chain.bc captures @_ZN3app4calmEPKi:arg0");

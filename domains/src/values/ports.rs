@@ -59,6 +59,7 @@ impl Attribute for Inputs {
                     fell |= std::mem::replace(all, met) != met;
                 }
                 if fell {
+                    cx.acquit();
                     cx.lower(&passed[..].into(), "is called", caller.site);
                 }
             }
@@ -124,7 +125,7 @@ impl Attribute for PortValues {
     const NAME: &'static str = "range";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        reads.add::<Liveness>().add::<Inputs>();
     }
 
     fn known(module: &Module, port: Port) -> Option<Values> {
@@ -140,11 +141,19 @@ impl Attribute for PortValues {
         let (module, live) = (cx.program(), cx.get::<Liveness>(port.function()));
         let body = &module[port.function()].body;
         match port {
-            Port::Argument(argument) => live.values(module, Value::Argument(argument.index)),
-            Port::Return(_) => live
-                .returns(body)
-                .fold(Values::None, |all, inst| all.meet(&live.values(module, body.operands(inst)[0]))),
+            Port::Argument(argument) => {
+                // This read only gives `why` its way to the calls.
+                cx.get::<Inputs>(argument.function);
+                cx.lower(&live.values(module, Value::Argument(argument.index)), "gets what calls pass", None);
+            }
+            Port::Return(function) => {
+                cx.acquit();
+                for inst in live.returns(body) {
+                    cx.lower(&live.values(module, body.operands(inst)[0]), "returns", function.at(inst));
+                }
+            }
         }
+        Values::None
     }
 }
 
