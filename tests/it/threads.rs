@@ -73,6 +73,20 @@ fn core_runs_on_two_threads_with_the_same_result() {
 }
 
 #[test]
+fn nvptx_runs_on_two_threads_with_the_same_result() {
+    let kernel = |n| {
+        format!(
+            "define internal i32 @get{n}(ptr %p) noinline {{ %v = load i32, ptr %p  ret i32 %v }}
+             define ptx_kernel void @k{n}(ptr byval([8 x i32]) align 16 %s, ptr %out) {{
+               %v = call i32 @get{n}(ptr %s)  store i32 %v, ptr %out  ret void
+             }}\n"
+        )
+    };
+    let kernels: String = (0..2000).map(kernel).collect();
+    assert_parallel(&format!("target triple = \"nvptx64-nvidia-cuda\"\n{kernels}"), "nvptx", "residence");
+}
+
+#[test]
 fn the_command_writes_the_same_bytes_for_every_thread_count() {
     let folder = Folder::new();
     folder.write("large.ll", random_module(1000));
