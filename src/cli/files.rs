@@ -2,7 +2,7 @@
 
 use crate::LlvmModule;
 use crate::positions::printable;
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use std::fs;
 use std::io::{self, Read, Write};
 use std::mem::ManuallyDrop;
@@ -32,6 +32,8 @@ pub fn read_module(path: &Path) -> Result<ManuallyDrop<LlvmModule>> {
         false => fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.with_context(|| format!("cannot read {name}"))?;
+    // To LLVM, no bytes are the text of an empty module.
+    ensure!(!bytes.is_empty() || path.extension().is_none_or(|end| end != "bc"), "{name}: the file is empty");
     LlvmModule::parse_or_exit(bytes, &name, &program()).map(ManuallyDrop::new).map_err(|error| {
         let compiler = match path.extension().and_then(|extension| extension.to_str()) {
             Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip" | "h" | "hpp" | "m" | "mm") => {

@@ -91,8 +91,14 @@ fn write(folder: &Path, name: &str, library: &str) -> io::Result<()> {
         sources.extract(target)?;
     }
     // The benchmarks and examples stay behind, and Cargo would look for them.
-    let sections = include_str!("../../Cargo.toml").split("\n[").filter(|section| !section.starts_with('['));
-    put("optimist/Cargo.toml", &sections.collect::<Vec<_>>().join("\n["))?;
+    let mut is_kept = true;
+    let manifest = include_str!("../../Cargo.toml").split_inclusive('\n').filter(|line| {
+        if line.starts_with('[') {
+            is_kept = !line.starts_with("[[");
+        }
+        is_kept
+    });
+    put("optimist/Cargo.toml", &manifest.collect::<String>())?;
     COPIED.iter().try_for_each(|(path, text)| put(path, text))?;
 
     // A JSON string is a TOML string too.

@@ -51,6 +51,7 @@ fn truncated_bitcode() {
     for size in [4, 33, bytes.len() / 8 * 4, bytes.len() / 2 + 1] {
         assert_refused(folder.write("cut.bc", &bytes[..size]), "cut.bc", "truncated or corrupt");
     }
+    assert_refused(folder.write("cut.bc", ""), "cut.bc", "the file is empty");
 }
 
 #[test]

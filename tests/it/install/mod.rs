@@ -31,6 +31,15 @@ fn the_archive_has_a_working_command_plugin_completions_and_manual() {
 }
 
 #[test]
+fn the_sources_that_new_writes_are_a_workspace_with_the_pass() {
+    let tree = "cargo tree --locked --manifest-path scratch/optimist/Cargo.toml --package optimist-pass";
+    assert_has(
+        &Folder::new().run(&format!("optimist new scratch; {tree}")),
+        &["scratch/optimist/pass", "llvm-sys"],
+    );
+}
+
+#[test]
 fn new_refuses_a_used_folder_and_a_name_that_cannot_build() {
     let folder = Folder::new();
     assert_has(&folder.write("used/notes", "mine").fail("optimist new used"), &["used exists already"]);
