@@ -14,6 +14,7 @@
 //! [converge](Optimist::converge). To add attributes of your own, see [`ir::Fact`], [`plugin!`] and [`testing`].
 
 mod audit;
+mod checking;
 pub mod cli;
 pub mod converge;
 mod error;

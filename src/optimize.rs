@@ -1,5 +1,6 @@
 //! The main job: for each stage, snapshot, solve, decide and edit.
 
+use crate::checking::Checks;
 use crate::framework::{Statistics, ThreadUse, Workers, panic_message};
 use crate::ir::{Module, Plan, RemarkKind, Solver, Stage};
 use crate::llvm::{Changed, Snapshot};
@@ -27,7 +28,7 @@ pub struct ShownRemark {
 pub struct StageReport {
     /// The stage's name.
     pub stage: &'static str,
-    /// How many edits it made.
+    /// How many edits it made, or in the checking mode, how many checks.
     pub edits: usize,
     /// The solver's counted work.
     pub solver: Statistics,
@@ -93,6 +94,9 @@ impl Optimist {
         }
         let mut watch = Stopwatch { last: Instant::now(), seconds: BTreeMap::new() };
         let (workers, name) = (options.workers(module)?, module.name());
+        if options.check {
+            return self.add_checks(&stages, Snapshot::take(module, &workers), options, &workers, watch);
+        }
         let mut runs =
             stages.iter().flat_map(|&stage| (0..stage.rounds).map(move |round| (stage, round))).peekable();
         while runs.peek().is_some() && options.max_edits != Some(report.edits()) {
@@ -127,6 +131,31 @@ impl Optimist {
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
             }
         }
+        Ok(report)
+    }
+
+    /// The checking mode. As no stage edits the module, all see one snapshot, and each runs once.
+    fn add_checks(
+        &self,
+        stages: &[&Stage],
+        snapshot: Snapshot<'_>,
+        options: &Options,
+        workers: &Workers,
+        mut watch: Stopwatch,
+    ) -> Result<Report, Error> {
+        watch.lap("snapshot");
+        let (mut report, mut checks) = (Report::default(), Checks::new(&snapshot));
+        for stage in stages {
+            let (plan, solver, thread_use) =
+                self.decide(stage, snapshot.module(), options, workers, &mut watch)?;
+            plan.check(snapshot.module())?;
+            plan.edits.iter().for_each(|edit| checks.add(edit));
+            checks.list.truncate(options.max_edits.unwrap_or(usize::MAX));
+            let (edits, seconds) = (checks.list.len() - report.edits(), std::mem::take(&mut watch.seconds));
+            report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
+        }
+        let checks = checks.list;
+        report.changed = snapshot.add_checks(&checks);
         Ok(report)
     }
 

@@ -25,6 +25,8 @@ pub struct Options {
     pub solver: framework::Options,
     /// The most edits to make. Halving it finds the one edit behind a suspected miscompile.
     pub max_edits: Option<usize>,
+    /// Whether to make no edit, and instead add code that tests the facts behind the edits when it runs.
+    pub check: bool,
     /// Where in a pipeline the run stands, which selects the stages.
     pub point: Points,
 }
@@ -36,6 +38,7 @@ impl Default for Options {
             threads: None,
             solver: framework::Options::default(),
             max_edits: None,
+            check: false,
             point: Points::BY_NAME,
         }
     }
@@ -51,12 +54,15 @@ impl FromStr for Options {
             let invalid = |reason: String| Error::Option { option: option.to_owned(), reason };
             let not_a_number = |error: ParseIntError| invalid(error.to_string());
             match option.split_once('=') {
+                None if option == "check" => options.check = true,
                 None => options.domains.get_or_insert_default().push(option.to_owned()),
                 Some(("threads", count)) => options.threads = Some(count.parse().map_err(not_a_number)?),
                 Some(("budget", work)) => options.solver.budget = Some(work.parse().map_err(not_a_number)?),
                 Some(("max-edits", count)) => options.max_edits = Some(count.parse().map_err(not_a_number)?),
                 Some(_) => {
-                    return Err(invalid("expected a domain, threads=N, budget=N or max-edits=N".to_owned()));
+                    return Err(invalid(
+                        "expected a domain, check, threads=N, budget=N or max-edits=N".to_owned(),
+                    ));
                 }
             }
         }

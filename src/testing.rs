@@ -83,13 +83,20 @@ impl Case {
     /// The module after the domain's edits, as text. It has passed LLVM's verifier.
     #[track_caller]
     pub fn optimized(&self) -> String {
-        String::from_utf8_lossy(&self.optimize().0.to_text()).into_owned()
+        String::from_utf8_lossy(&self.optimize(&self.options).0.to_text()).into_owned()
+    }
+
+    /// The module with run-time checks in place of the domain's edits, as text. Run it to test the facts.
+    #[track_caller]
+    pub fn with_checks(&self) -> String {
+        let options = Options { check: true, ..self.options.clone() };
+        String::from_utf8_lossy(&self.optimize(&options).0.to_text()).into_owned()
     }
 
     /// The domain's remarks, each as `location: text`.
     #[track_caller]
     pub fn remarks(&self) -> Vec<String> {
-        self.optimize()
+        self.optimize(&self.options)
             .1
             .remarks
             .iter()
@@ -109,9 +116,9 @@ impl Case {
     }
 
     #[track_caller]
-    fn optimize(&self) -> (LlvmModule, Report) {
+    fn optimize(&self, options: &Options) -> (LlvmModule, Report) {
         let mut module = self.module();
-        let report = or_fail(self.optimist.optimize(&mut module, &self.options));
+        let report = or_fail(self.optimist.optimize(&mut module, options));
         or_fail(module.verify().map_err(|error| format!("the edits made invalid IR: {error}")));
         (module, report)
     }

@@ -17,6 +17,10 @@ impl Rewriter for Simplify {
         {
             plan.edits.extend(cut(&module[function].body, function, block, &live).map(Edit::from));
         }
+        plan.edits.extend(
+            dead_targets(&module[function].body, &live)
+                .map(|inst| Step::Unreachable(function.at(inst)).into()),
+        );
         for call in live.calls(module, function).filter(|call| call.info.callee == Callee::Indirect) {
             let values = live.values(module, call.called_value());
             let mut targets = live.targets(module, &call).into_iter().flatten();
@@ -54,6 +58,19 @@ fn fold_constants(module: &Module, function: FunctionId, live: &Live, plan: &mut
             steps: [replace(Value::Inst(inst), new)].into_iter().chain(erase).collect(),
         }));
     }
+}
+
+/// Where each dead block starts that stays the target of a live `switch` or `invoke`.
+fn dead_targets(body: &Body, live: &Live) -> impl Iterator<Item = InstId> {
+    let stays = move |from: BlockId| {
+        let last = body.terminator(from);
+        matches!(body[last].op, Op::Switch | Op::Invoke) && live.contains(last)
+    };
+    let dead = body
+        .blocks()
+        .filter(move |&block| !live.has_block(body, block) && body.predecessors(block).any(stays));
+    dead.filter_map(|block| body.block(block).find(|&inst| body[inst].op != Op::Phi))
+        .filter(|&inst| !matches!(body[inst].op, Op::Unreachable | Op::LandingPad { .. } | Op::Unknown))
 }
 
 /// The step that cuts off the dead code after a live block, if there is any.

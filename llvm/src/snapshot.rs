@@ -5,7 +5,7 @@ use crate::names::LocalNames;
 use crate::{LlvmModule, read};
 use llvm_sys::prelude::*;
 use optimist_framework::Workers;
-use optimist_ir::{Conflict, FunctionId, Module, Plan, Site};
+use optimist_ir::{Check, Conflict, FunctionId, Module, Plan, Site};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -64,5 +64,14 @@ impl<'m> Snapshot<'m> {
     pub fn apply(self, plan: &Plan) -> Result<Changed, Conflict> {
         plan.check(&self.module)?;
         Ok(Applier::new(self.llvm, &self.module, &self.handles).apply(&plan.edits))
+    }
+
+    /// Adds run-time checks. One that has no room, as after a `musttail` call, is left out.
+    pub fn add_checks(self, checks: &[Check]) -> Changed {
+        if checks.is_empty() {
+            return Changed::Nothing;
+        }
+        Applier::new(self.llvm, &self.module, &self.handles).add_checks(checks);
+        Changed::Code
     }
 }

@@ -21,6 +21,9 @@ pub struct Opt {
     /// Stop after this many edits and print the last, to bisect a suspected miscompile
     #[arg(long, value_name = "N")]
     max_edits: Option<usize>,
+    /// Assume nothing, and add code that tests the deduced facts at run time
+    #[arg(long)]
+    check: bool,
     /// Print remarks to standard error
     #[arg(long)]
     remarks: bool,
@@ -35,7 +38,7 @@ impl Opt {
         ensure!(!is_unreadable, "bitcode is not for a terminal; add -S for text, or -o FILE");
         let mut module = files::read_module(&self.input)?;
         let input = || files::name(&self.input);
-        let options = Options { max_edits: self.max_edits, ..self.options.into() };
+        let options = Options { max_edits: self.max_edits, check: self.check, ..self.options.into() };
         let report = optimist.optimize(&mut module, &options).with_context(input)?;
         if let Some(edit) = &report.last_edit {
             files::note(&format!("edit {}: {edit}", report.edits()));

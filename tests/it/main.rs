@@ -1,6 +1,7 @@
 //! Tests of the whole product. They are one program, so that it is linked once.
 
 mod bad_input;
+mod checking;
 mod cli;
 mod converge;
 mod core;

@@ -4,6 +4,7 @@
 
 mod attributes;
 mod build;
+mod checks;
 mod steps;
 mod variants;
 

@@ -194,7 +194,7 @@ impl<'a> Applier<'a> {
         }
     }
 
-    unsafe fn before(&self, inst: LLVMValueRef) -> Builder {
+    pub(super) unsafe fn before(&self, inst: LLVMValueRef) -> Builder {
         unsafe {
             let builder = Builder(LLVMCreateBuilderInContext(self.context));
             LLVMPositionBuilderBefore(builder.0, inst);
