@@ -13,3 +13,4 @@ mod pipelines;
 mod support;
 mod threads;
 mod why;
+mod workloads;
