@@ -8,6 +8,7 @@ pub mod accesses;
 pub mod alignment;
 pub mod device;
 pub mod function;
+pub mod heap_to_stack;
 pub mod pointer;
 pub mod ports;
 mod simplify;
@@ -51,5 +52,8 @@ pub fn domain() -> Domain {
         .annotate::<pointer::NoAlias>()
         .annotate::<alignment::Alignment>()
         .rewrite(alignment::AlignAccesses)
+        .fact::<heap_to_stack::DirectCalls>()
+        .fact::<heap_to_stack::FitsStack>()
+        .rewrite(heap_to_stack::HeapToStack)
         .rewrite(simplify::Simplify)
 }

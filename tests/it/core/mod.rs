@@ -7,6 +7,7 @@ mod arithmetic;
 mod boundaries;
 mod effects;
 mod floats;
+mod heap_to_stack;
 mod loops;
 mod pointer_uses;
 mod pointer_values;
