@@ -120,7 +120,7 @@ impl Optimist {
                 (changed, snapshot) = if plan.edits.is_empty() {
                     (Changed::Nothing, Some(current))
                 } else {
-                    (current.apply(&plan)?, None)
+                    (current.apply(&plan, &workers)?, None)
                 };
                 watch.lap("apply");
                 let (edits, updates, threads) = (plan.edits.len(), solver.total.updates, workers.threads());
@@ -174,7 +174,8 @@ impl Optimist {
             watch.lap("solve");
             let plan = stage.plan(&solution, workers);
             watch.lap("plan");
-            Ok((plan, solution.statistics().clone(), solution.thread_use().clone()))
+            let (statistics, thread_use) = solution.into_counts(workers);
+            Ok((plan, statistics, thread_use))
         };
         catch_unwind(AssertUnwindSafe(|| workers.install(decide)))
             .unwrap_or_else(|panic| Err(Error::Stage { stage: stage.name, message: panic_message(&*panic) }))

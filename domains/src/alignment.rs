@@ -4,11 +4,14 @@
 //! calls pass, or what an access that is sure to run claims. A `byval` argument is a copy, so it has the
 //! alignment that it states and no other.
 
-use crate::pointer::{Pointers, Required, Root, Steps};
+use crate::pointer::{Pointers, Required, Root, Steps, any_evidence};
 use crate::ports::{for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow, Lattice};
 use optimist_ir::*;
+
+/// Earlier accesses are searched only for a pointer that is less aligned than this, as few claim more.
+const WORD: Align = Align::from_log2(3);
 
 /// The addresses that leave one remainder when divided by a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -116,10 +119,10 @@ pub fn alignment_of<'m>(
     let roots = pointers.roots(&trace);
     // A cast between address spaces adds the start of a window, which on these targets is well aligned.
     // AMD's null pointers are not all zero, though.
-    let window = match module.header().arch() {
-        _ if trace.steps.contains(Steps::SAME_SPACE) => Align::MAX,
-        Arch::Nvptx => Align::of(256),
-        Arch::Amdgcn if roots.iter().all(|root| matches!(root, Root::Stack(_) | Root::Global(_))) => {
+    let window = match (!trace.steps.contains(Steps::SAME_SPACE)).then(|| module.header().arch()) {
+        None => Align::MAX,
+        Some(Arch::Nvptx) => Align::of(256),
+        Some(Arch::Amdgcn) if roots.iter().all(|root| matches!(root, Root::Stack(_) | Root::Global(_))) => {
             Align::of(256)
         }
         _ => Align::ONE,
@@ -152,7 +155,13 @@ impl Attribute for Alignment {
             least = least.and(cx.get::<Required>(function).get(index as usize).align);
         }
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
-            let found = alignment_of(cx, site.function, pointer);
+            let mut found = alignment_of(cx, site.function, pointer);
+            if found.align() < WORD {
+                any_evidence(cx.program(), site, pointer, |_, need| {
+                    found = if found.is_below(&need.align) { need.align } else { found };
+                    found.align() >= WORD
+                });
+            }
             // A pointer that contradicts what is stated or needed is poison, or leads to undefined behaviour.
             let found = if least.is_below(&found) { found } else { least };
             cx.lower(&found, "gets a pointer that is aligned no further", site);

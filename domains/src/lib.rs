@@ -14,11 +14,12 @@ pub mod ports;
 mod simplify;
 pub mod values;
 
-use optimist_ir::Domain;
+use optimist_ir::{Domain, Stage};
 
 /// The `core` domain.
 pub fn domain() -> Domain {
     Domain::new("core")
+        .stage(Stage::new("core").without_causes())
         .annotate::<values::Liveness>()
         .annotate::<values::PortValues>()
         .annotate::<values::Exits>()
@@ -47,6 +48,7 @@ pub fn domain() -> Domain {
         .annotate::<pointer::NotFreed>()
         .annotate::<pointer::Initializes>()
         .annotate::<pointer::Required>()
+        .annotate::<pointer::Kept>()
         .annotate::<pointer::NonNull>()
         .annotate::<pointer::Dereferenceable>()
         .annotate::<pointer::NoAlias>()

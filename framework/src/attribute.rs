@@ -1,7 +1,8 @@
 //! What an author implements: the program, its keys, and attributes over them.
 
-use crate::graph::Graph;
+use crate::graph::{Components, Graph};
 use crate::{Cx, Lattice, Reads};
+use std::borrow::Cow;
 use std::fmt::Debug;
 
 /// The immutable input that attributes describe, divided into units.
@@ -9,10 +10,15 @@ use std::fmt::Debug;
 /// Units and their edges only steer the schedule. Any attribute may read any other.
 pub trait Program: Send + Sync + 'static {
     /// A spot in the program that an explanation can point at.
-    type Place: Copy + Debug + PartialEq + Send + Sync;
+    type Place: Copy + Debug + PartialEq + Send + Sync + 'static;
 
     /// One vertex per unit, with edges from users to what they use, as from callers to callees.
     fn units(&self) -> &Graph;
+
+    /// The components of [`Program::units`]. A program that has them already may lend them.
+    fn components(&self) -> Cow<'_, Components> {
+        Cow::Owned(self.units().components())
+    }
 
     /// How costly the unit is to analyse. A tile holds [`crate::Options::tile_weight`] of this.
     fn weight(&self, _unit: usize) -> u32 {

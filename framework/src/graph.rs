@@ -97,8 +97,7 @@ impl Graph {
         const NONE: u32 = u32::MAX;
         let mut entered = vec![NONE; self.len()];
         let mut low = vec![NONE; self.len()];
-        let mut found =
-            Components { of: vec![NONE; self.len()], members: Lists::default(), cyclic: Vec::new() };
+        let mut found = Components { of: vec![NONE; self.len()], ..Components::default() };
         let (mut path, mut finished) = (Vec::<(usize, usize)>::new(), Vec::<u32>::new());
         let mut clock = 0;
         for root in 0..self.len() {
@@ -139,7 +138,8 @@ impl Graph {
                 }
             }
         }
-        found
+        found.members.items.iter().zip(0..).for_each(|(&vertex, place)| low[vertex as usize] = place);
+        Components { places: low, ..found }
     }
 }
 
@@ -147,6 +147,7 @@ impl Graph {
 #[derive(Clone, Debug, Default)]
 pub struct Components {
     of: Vec<u32>,
+    places: Vec<u32>,
     members: Lists<u32>,
     cyclic: Vec<bool>,
 }
@@ -161,6 +162,13 @@ impl Components {
     /// Each component's members, in the postorder of a depth-first search.
     pub fn members(&self) -> &Lists<u32> {
         &self.members
+    }
+
+    /// Whether `callee` comes before `caller` among all [members](Components::members). The edges for which
+    /// that holds form no cycle, and include all that leave a component.
+    #[inline]
+    pub fn precedes(&self, callee: usize, caller: usize) -> bool {
+        self.places[callee] < self.places[caller]
     }
 
     /// Whether some path leads from `vertex` back to it.

@@ -38,6 +38,8 @@ pub(crate) struct Kind<P: Program> {
     pub flow: Flow,
     /// The kind itself comes first.
     pub reads: Vec<(TypeId, KindId)>,
+    /// The kinds that read this one and are solved together with it.
+    companions: Vec<KindId>,
     pub rule: Box<dyn Rule<P>>,
     /// Each is a [`Feed`] of this kind.
     feeds: Vec<Box<dyn Any + Send + Sync>>,
@@ -67,6 +69,7 @@ impl<P: Program> Registry<P> {
             name: A::NAME,
             flow: A::FLOW,
             reads: vec![(TypeId::of::<A>(), id)],
+            companions: Vec::new(),
             rule: Box::new(Erased::<A>(PhantomData)),
             feeds: Vec::new(),
         });
@@ -145,7 +148,9 @@ impl<P: Program> Registry<P> {
     /// Each kind's stratum, counted from zero. Kinds that read each other share one. So do unrelated kinds
     /// of equal depth and flow, which saves barriers and visits each unit while it is in the cache.
     pub fn strata(&self) -> Vec<usize> {
-        let graph = Graph::from_lists(self.kinds().map(|kind| self.reads(kind).map(|read| read.0)));
+        let needs =
+            |kind: KindId| self.reads(kind).chain(self.kinds[kind.index()].companions.iter().copied());
+        let graph = Graph::from_lists(self.kinds().map(|kind| needs(kind).map(|need| need.0)));
         let mut levels = vec![(0, Flow::Up); graph.len()];
         for members in graph.components().members().iter() {
             let members = members.iter().map(|&kind| kind as usize);
@@ -177,6 +182,14 @@ impl<P: Program> Reads<'_, P> {
             reads.push(read);
         }
         self
+    }
+
+    /// Declares a read of `A` in which the rule is monotone, and puts both in one stratum. That saves a sweep
+    /// over the program. `A` must then be monotone in whatever lies between them, too.
+    pub fn alongside<A: Attribute<Program = P>>(&mut self) -> &mut Self {
+        let kind = self.registry.add::<A>();
+        self.registry.kinds[kind.index()].companions.push(self.reader);
+        self.add::<A>()
     }
 }
 

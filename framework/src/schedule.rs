@@ -76,7 +76,7 @@ fn levels(groups: &[Group<'_>], below: &Graph, tile_weight: u64) -> Lists<u32> {
 impl Schedule {
     pub fn new(program: &impl Program, tile_weight: u64) -> Self {
         let graph = program.units();
-        let components = graph.components();
+        let components = program.components();
         let weigh =
             |units: &[u32]| units.iter().map(|&unit| u64::from(program.weight(unit as usize))).sum::<u64>();
 

@@ -63,6 +63,12 @@ impl<'p, P: Program> Solution<'p, P> {
         self.solved::<A>(key).unwrap_or_else(A::State::worst)
     }
 
+    /// Keeps the counts, and leaves the rest to be freed by another thread.
+    pub fn into_counts(self, workers: &crate::Workers) -> (Statistics, ThreadUse) {
+        workers.discard((self.tiles, self.store.boards));
+        (self.statistics, self.thread_use)
+    }
+
     /// The counted work.
     pub fn statistics(&self) -> &Statistics {
         &self.statistics

@@ -49,6 +49,13 @@ impl Workers {
         }
     }
 
+    /// Drops `garbage` on another thread, if there is one.
+    pub fn discard(&self, garbage: impl Send + 'static) {
+        if let Some(pool) = &self.0 {
+            pool.spawn(move || drop(garbage));
+        }
+    }
+
     /// The calling thread's number, below [`Workers::threads`].
     pub fn current(&self) -> usize {
         self.0.as_ref().and_then(ThreadPool::current_thread_index).unwrap_or(0)

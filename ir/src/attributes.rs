@@ -43,8 +43,8 @@ impl Align {
 
     /// Two to the power of `log2`, or [`Align::MAX`] if that is less.
     #[inline]
-    pub fn from_log2(log2: u32) -> Align {
-        Align(log2.min(32) as u8)
+    pub const fn from_log2(log2: u32) -> Align {
+        Align(if log2 < 32 { log2 as u8 } else { 32 })
     }
 
     /// The largest alignment that divides `bytes`.
@@ -162,7 +162,12 @@ impl Attributes {
 
 /// The attributes of a function or a call, its result and its parameters.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Signature(Arc<[Arc<Attributes>]>);
+pub struct Signature {
+    positions: Arc<[Arc<Attributes>]>,
+    /// Copies from the function's own attributes, which nearly every rule asks for.
+    pub(crate) flags: Flags,
+    pub(crate) memory: Memory,
+}
 
 impl Default for Signature {
     fn default() -> Self {
@@ -174,7 +179,9 @@ impl Default for Signature {
 /// Takes the function's attributes, the result's, and then each parameter's. The end may be left off.
 impl FromIterator<Arc<Attributes>> for Signature {
     fn from_iter<I: IntoIterator<Item = Arc<Attributes>>>(positions: I) -> Self {
-        Signature(positions.into_iter().collect())
+        let positions: Arc<[_]> = positions.into_iter().collect();
+        let own = positions.first().map_or(&NO_ATTRIBUTES, |own| own);
+        Signature { flags: own.flags, memory: own.memory, positions }
     }
 }
 
@@ -199,6 +206,6 @@ impl Signature {
 
     #[inline]
     fn position(&self, index: usize) -> &Attributes {
-        self.0.get(index).map_or(&NO_ATTRIBUTES, |attributes| attributes)
+        self.positions.get(index).map_or(&NO_ATTRIBUTES, |attributes| attributes)
     }
 }

@@ -198,6 +198,11 @@ impl Body {
             .map_or(Attributes::none(), |promises| promises)
     }
 
+    /// Whether any load has `!invariant.load`, which [`Body::load_promises`] gives as `readonly`.
+    pub fn has_invariant_load(&self) -> bool {
+        self.parts.load_promises.iter().any(|promises| promises.has(crate::Flags::READONLY))
+    }
+
     /// The calls and invokes, in order. [`crate::Module::calls`] gives richer views of them.
     #[inline]
     pub fn calls(&self) -> &[CallInfo] {
@@ -216,11 +221,12 @@ impl Body {
 
     /// Each `ret`.
     pub fn returns(&self) -> impl Iterator<Item = InstId> {
-        self.blocks().map(|block| self.terminator(block)).filter(|&inst| self[inst].op == Op::Return)
+        self.blocks().map(|block| self.terminator(block)).filter(|&inst| matches!(self[inst].op, Op::Return))
     }
 
     /// The instructions that use an instruction or an argument, in order, once for each use.
     /// The table is computed on first use.
+    #[inline]
     pub fn users(&self, value: Value) -> &[InstId] {
         let number = |value| match value {
             Value::Inst(inst) => Some(inst.0),
@@ -228,11 +234,14 @@ impl Body {
             _ => None,
         };
         let users = self.users.get_or_init(|| {
-            let mut uses = Vec::with_capacity(2 * self.len());
-            for user in self.inst_ids() {
-                uses.extend(self.operands(user).iter().filter_map(|&operand| Some((number(operand)?, user))));
+            let (mut uses, mut count) = (Vec::with_capacity(2 * self.len()), self.len() as u32);
+            for (operands, user) in self.parts.operands.iter().zip(self.inst_ids()) {
+                for used in operands.iter().filter_map(|&operand| number(operand)) {
+                    count = count.max(used + 1);
+                    uses.push((used, user));
+                }
             }
-            Lists::grouped(uses.iter().map(|entry| entry.0 as usize + 1).max().unwrap_or(0), &uses)
+            Lists::grouped(count as usize, &uses)
         });
         number(value)
             .filter(|&number| (number as usize) < users.len())

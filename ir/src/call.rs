@@ -40,8 +40,9 @@ pub struct Call<'m> {
     /// The function that it calls directly.
     pub function: Option<&'m Function>,
     pub(crate) operands: &'m [Value],
-    /// The attributes of an irregular call's callee that warn of something, and so still count.
-    pub(crate) warnings: Flags,
+    /// The function attributes of the call and of a direct callee. Of an irregular call's callee, those count
+    /// that warn of something.
+    pub(crate) flags: Flags,
 }
 
 impl<'m> Call<'m> {
@@ -96,7 +97,7 @@ impl<'m> Call<'m> {
     /// Whether the call or the callee has any of `flags`.
     #[inline]
     pub fn has(&self, flags: Flags) -> bool {
-        self.attributes().iter().any(|attributes| attributes.has(flags)) || self.warnings.intersects(flags)
+        self.flags.intersects(flags)
     }
 
     /// Whether the result has any of `flags`.
@@ -114,8 +115,7 @@ impl<'m> Call<'m> {
     /// The memory effects that the attributes allow. Making a `byval` copy is not among them.
     #[inline]
     pub fn memory(&self) -> Memory {
-        let [call, callee] = self.attributes();
-        call.memory & callee.memory
+        self.info.signature.memory & self.function.map_or(Memory::ANY, |callee| callee.signature.memory)
     }
 
     /// What the attributes allow to be done through a pointer argument during the call.

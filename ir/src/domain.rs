@@ -221,6 +221,7 @@ pub struct Stage {
     pub rounds: usize,
     /// Where it runs.
     pub points: Points,
+    explains: bool,
     rewriters: Vec<Box<dyn Rewriter>>,
 }
 
@@ -228,7 +229,7 @@ impl Stage {
     /// A stage that runs once, early in compilation and early in a link.
     pub fn new(name: &'static str) -> Self {
         let points = Points::BY_NAME | Points::EARLY_SIMPLIFICATION | Points::LINK_EARLY;
-        Stage { name, rounds: 1, points, rewriters: Vec::new() }
+        Stage { name, rounds: 1, points, explains: true, rewriters: Vec::new() }
     }
 
     /// Sets [`Stage::rounds`].
@@ -243,8 +244,17 @@ impl Stage {
         Stage { points: points | Points::BY_NAME, ..self }
     }
 
+    /// Says that its rewriters ask for no [causes](optimist_framework::Solution::causes), which saves memory.
+    #[must_use]
+    pub fn without_causes(self) -> Self {
+        Stage { explains: false, ..self }
+    }
+
     /// Asks for all that the stage will read.
     pub fn seed(&self, solver: &mut Solver<'_>) {
+        if !self.explains {
+            solver.forget_causes();
+        }
         self.rewriters.iter().for_each(|rewriter| rewriter.seed(solver));
     }
 

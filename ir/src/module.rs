@@ -4,8 +4,9 @@ use crate::digest::TypeMap;
 use crate::{Attributes, Call, CallGraph, CallInfo, Callee, Digest, Function, FunctionId, Global, GlobalId};
 use crate::{Flags, Inst, Port, Site, Summary, Type, Value};
 use optimist_framework::Program;
-use optimist_framework::graph::Graph;
+use optimist_framework::graph::{Components, Graph};
 use rustc_hash::FxHashMap;
+use std::borrow::Cow;
 use std::ops::Index;
 use std::sync::OnceLock;
 
@@ -139,7 +140,7 @@ impl Module {
     }
 
     /// The call or invoke at `site`.
-    #[inline]
+    #[inline(always)]
     pub fn call(&self, site: Site) -> Option<Call<'_>> {
         let (body, inst) = (&self[site.function].body, &self[site]);
         inst.op.is_call().then(|| self.view(site.function, &body.calls()[inst.detail as usize]))
@@ -151,17 +152,18 @@ impl Module {
         self[function].body.calls().iter().map(move |info| self.view(function, info))
     }
 
-    #[inline]
+    #[inline(always)]
     fn view<'m>(&'m self, caller: FunctionId, info: &'m CallInfo) -> Call<'m> {
         let function = if let Callee::Direct(callee) = info.callee { Some(&self[callee]) } else { None };
         let operands = self[caller].body.operands(info.inst);
-        let warnings = match (info.callee, operands) {
+        let flags = match (info.callee, operands) {
+            (Callee::Direct(callee), _) => self[callee].signature.flags,
             (Callee::Irregular, &[.., Value::Function(callee)]) => {
-                self[callee].signature.function().flags & (Flags::CONVERGENT | Flags::RETURNS_TWICE)
+                self[callee].signature.flags & (Flags::CONVERGENT | Flags::RETURNS_TWICE)
             }
             _ => Flags::empty(),
         };
-        Call { site: caller.at(info.inst), info, function, operands, warnings }
+        Call { site: caller.at(info.inst), info, function, operands, flags: flags | info.signature.flags }
     }
 
     /// The type of an operand in `function`.
@@ -229,6 +231,10 @@ impl Program for Module {
 
     fn units(&self) -> &Graph {
         self.call_graph.graph()
+    }
+
+    fn components(&self) -> Cow<'_, Components> {
+        Cow::Borrowed(self.call_graph.components())
     }
 
     fn weight(&self, unit: usize) -> u32 {

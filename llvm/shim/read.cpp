@@ -11,7 +11,6 @@
 #include "llvm/IR/Intrinsics.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/Operator.h"
-#include <vector>
 
 using namespace llvm;
 
@@ -22,7 +21,7 @@ constexpr unsigned MaxSpace = UINT16_MAX;
 // Constants nested deeper than this are opaque.
 constexpr unsigned MaxDepth = 16;
 
-template <typename T> RawSlice<T> slice(const std::vector<T> &Items) { return {Items.data(), Items.size()}; }
+template <typename T> RawSlice<T> slice(const SmallVectorImpl<T> &Items) { return {Items.data(), Items.size()}; }
 
 bool isData(const Type *T, unsigned Depth = 0) {
   if (T->isIntegerTy() || T->isFloatingPointTy())
@@ -102,6 +101,7 @@ public:
     for (const BasicBlock &Block : F)
       for (const Instruction &I : Block)
         instruction(I);
+    numberOperands();
     const StringRef Name = F.getIntrinsicID() ? Intrinsic::getBaseName(F.getIntrinsicID()) : StringRef();
     return {slice(Types),
             slice(Insts),
@@ -143,13 +143,16 @@ public:
 
 private:
   const DataLayout Layout;
-  std::vector<RawType> Types;
-  std::vector<RawInst> Insts;
-  std::vector<RawValue> Operands;
-  std::vector<uint32_t> Labels, BlockIds;
-  std::vector<RawPromises> Promises;
-  std::vector<int64_t> Callbacks;
-  std::vector<RawPiece> Pieces;
+  SmallVector<RawType, 0> Types;
+  SmallVector<RawInst, 0> Insts;
+  SmallVector<RawValue, 0> Operands;
+  SmallVector<uint32_t, 0> Labels, BlockIds;
+  SmallVector<RawPromises, 0> Promises;
+  SmallVector<int64_t, 0> Callbacks;
+  SmallVector<RawPiece, 0> Pieces;
+  DenseMap<const void *, uint32_t> Numbers;
+  const Instruction *Previous = nullptr;
+  SmallVector<std::pair<unsigned, MDNode *>> Attached;
 
   static uint64_t bytes(TypeSize Size) { return Size.isScalable() ? Unknown : Size.getFixedValue(); }
 
@@ -164,9 +167,11 @@ private:
     });
   }
 
-  RawValue value(const Value &V) const {
-    if (isa<Instruction>(V))
-      return {ValueKind::Inst, {}, &V, 0};
+  LLVM_ATTRIBUTE_ALWAYS_INLINE RawValue value(const Value &V) const {
+    return isa<Instruction>(V) ? RawValue{ValueKind::Inst, {}, &V, 0} : nonInstruction(V);
+  }
+
+  RawValue nonInstruction(const Value &V) const {
     if (const auto *Arg = dyn_cast<Argument>(&V))
       return {ValueKind::Argument, {}, &V, Arg->getArgNo()};
     const RawType T = rawType(V.getType());
@@ -256,7 +261,7 @@ private:
       return false;
     const unsigned Bits = Layout.getIndexSizeInBits(Gep.getAddressSpace());
     const size_t First = Operands.size();
-    Operands.insert(Operands.end(), {value(*Gep.getPointerOperand()), rawInt(0)});
+    Operands.append({value(*Gep.getPointerOperand()), rawInt(0)});
     uint64_t Offset = 0;
     for (auto Step = gep_type_begin(Gep); Step != gep_type_end(Gep); ++Step) {
       const RawValue Index = value(*Step.getOperand());
@@ -272,7 +277,7 @@ private:
       else if (Index.Kind == ValueKind::Int)
         Offset += Bytes * static_cast<uint64_t>(Index.Number);
       else
-        Operands.insert(Operands.end(), {Index, rawInt(static_cast<int64_t>(Bytes))});
+        Operands.append({Index, rawInt(static_cast<int64_t>(Bytes))});
     }
     Operands[First + 1].Number = SignExtend64(Offset, std::min(Bits, 64U));
     return true;
@@ -288,23 +293,33 @@ private:
 
   // Returns the flags that a load's metadata adds.
   uint16_t promises(const Instruction &Load) {
-    const auto Number = [&](unsigned Kind) {
-      const MDNode *Node = Load.getMetadata(Kind);
-      return Node ? mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue() : 0;
+    const auto Number = [](const MDNode *Node) {
+      return mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue();
     };
     RawPromises Raw{};
-    Raw.NoUndef = Load.hasMetadata(LLVMContext::MD_noundef);
-    const MDNode *Range = Load.getType()->isPointerTy() ? nullptr : Load.getMetadata(LLVMContext::MD_range);
-    if (Load.getType()->isPointerTy()) {
-      Raw.NonNull = Load.hasMetadata(LLVMContext::MD_nonnull);
-      Raw.Align = Number(LLVMContext::MD_align);
-      Raw.Dereferenceable = Number(LLVMContext::MD_dereferenceable);
-      Raw.DereferenceableOrNull = Number(LLVMContext::MD_dereferenceable_or_null);
-    } else if (Range && Load.getType()->isIntegerTy()) {
-      Raw.Range = rawRange(getConstantRangeFromMetadata(*Range));
+    bool HasAny = false;
+    Attached.clear();
+    Load.getAllMetadataOtherThanDebugLoc(Attached);
+    for (const auto &[Kind, Node] : Attached) {
+      if (Kind == LLVMContext::MD_noundef)
+        Raw.NoUndef = true;
+      else if (Kind == LLVMContext::MD_nonnull)
+        Raw.NonNull = true;
+      else if (Kind == LLVMContext::MD_invariant_load)
+        Raw.Invariant = true;
+      else if (Kind == LLVMContext::MD_align)
+        Raw.Align = Number(Node);
+      else if (Kind == LLVMContext::MD_dereferenceable)
+        Raw.Dereferenceable = Number(Node);
+      else if (Kind == LLVMContext::MD_dereferenceable_or_null)
+        Raw.DereferenceableOrNull = Number(Node);
+      else if (Kind == LLVMContext::MD_range)
+        Raw.Range = Load.getType()->isIntegerTy() ? rawRange(getConstantRangeFromMetadata(*Node)) : RawRange{};
+      else
+        continue;
+      HasAny = true;
     }
-    if (!Range && !Raw.NoUndef && !Raw.NonNull && !Raw.Align && !Raw.Dereferenceable &&
-        !Raw.DereferenceableOrNull)
+    if (!HasAny)
       return 0;
     Promises.push_back(Raw);
     return HasPromises | MayPoison;
@@ -370,6 +385,28 @@ private:
     return false;
   }
 
+  // Most results have one use, in the next instruction. Only the others go into the map.
+  void number(const Instruction &I, MutableArrayRef<RawValue> Own) {
+    if (Previous) {
+      const auto Number = static_cast<uint32_t>(Insts.size() - 2);
+      auto *Use = find_if(Own, [&](const RawValue &Operand) { return Operand.Handle == Previous; });
+      if (Use != Own.end() && Previous->hasOneUse())
+        *Use = {ValueKind::Inst, {}, nullptr, Number};
+      else
+        Numbers.try_emplace(Previous, Number);
+    }
+    Previous = I.use_empty() ? nullptr : &I;
+  }
+
+  void numberOperands() {
+    if (Previous)
+      Numbers.try_emplace(std::exchange(Previous, nullptr), Insts.size() - 1);
+    for (RawValue &Operand : Operands)
+      if (Operand.Kind == ValueKind::Inst && Operand.Handle)
+        Operand.Number = Numbers.lookup(Operand.Handle);
+    Numbers.clear();
+  }
+
   void instruction(const Instruction &I) {
     RawInst &Raw = Insts.emplace_back();
     const size_t FirstOperand = Operands.size(), FirstLabel = Labels.size();
@@ -389,6 +426,7 @@ private:
       for (const unsigned Index : seq(I.getNumSuccessors()))
         Labels.push_back(BlockIds[I.getSuccessor(Index)->getNumber()]);
     }
+    number(I, MutableArrayRef<RawValue>(Operands).drop_front(FirstOperand));
     Raw.Operands = Operands.size() - FirstOperand;
     Raw.Labels = Labels.size() - FirstLabel;
   }

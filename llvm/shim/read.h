@@ -63,7 +63,7 @@ struct RawRange {
 struct RawPromises {
   uint64_t Align, Dereferenceable, DereferenceableOrNull;
   RawRange Range;
-  bool NonNull, NoUndef;
+  bool NonNull, NoUndef, Invariant;
 };
 
 template <typename T> struct RawSlice {

@@ -29,7 +29,8 @@ unsafe fn slice<'a, T>(data: *const T, len: usize) -> &'a [T] {
 
 /// Copies text that LLVM owns.
 unsafe fn text(data: *const std::ffi::c_char, len: usize) -> String {
-    String::from_utf8_lossy(unsafe { slice(data.cast(), len) }).into_owned()
+    let bytes = unsafe { slice(data.cast(), len) };
+    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned)
 }
 
 /// Copies and frees a message that LLVM allocated.

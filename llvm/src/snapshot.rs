@@ -61,9 +61,11 @@ impl<'m> Snapshot<'m> {
     }
 
     /// Makes a plan's edits, on the calling thread. After a conflict the module is unchanged.
-    pub fn apply(self, plan: &Plan) -> Result<Changed, Conflict> {
+    pub fn apply(self, plan: &Plan, workers: &Workers) -> Result<Changed, Conflict> {
         plan.check(&self.module)?;
-        Ok(Applier::new(self.llvm, &self.module, &self.handles).apply(&plan.edits))
+        let changed = Applier::new(self.llvm, &self.module, &self.handles).apply(&plan.edits);
+        workers.discard(self.module);
+        Ok(changed)
     }
 
     /// Adds run-time checks. One that has no room, as after a `musttail` call, is left out.

@@ -113,7 +113,7 @@ impl Attribute for MemoryEffects {
     const NAME: &'static str = "memory";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Returned>();
+        reads.add::<Liveness>().alongside::<Returned>();
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<Memory> {

@@ -23,7 +23,7 @@ pub use mustprogress::MustProgress;
 pub use nofree::{NoFree, may_free};
 pub use norecurse::{EnteredFrom, NoCallback, NoRecurse};
 pub use noreturn::NoReturn;
-pub use nosync::NoSync;
+pub use nosync::{NoSync, may_synchronize};
 pub use nounwind::{NoUnwind, lets_exceptions_out};
 pub use willreturn::{WillReturn, always_returns};
 

@@ -24,7 +24,7 @@ impl Attribute for NoRecurse {
     const NAME: &'static str = "norecurse";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<NoCallback>().add::<EnteredFrom>();
+        reads.add::<Liveness>().alongside::<NoCallback>().add::<EnteredFrom>();
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<bool> {

@@ -1,9 +1,10 @@
 //! `nosync`. The LangRef names the ways to synchronize: atomics stronger than `monotonic`, volatile
-//! accesses, and convergent calls. A call that touches no memory and is not convergent has none of them.
+//! accesses, and convergent calls. A call that writes no memory and is not convergent has none of them, as
+//! LLVM counts the first two as writes.
 
 use super::{inherit_from_targets, stated};
 use crate::values::Liveness;
-use optimist_framework::{Attribute, Cx};
+use optimist_framework::{Attribute, Cx, Facts};
 use optimist_ir::*;
 
 /// The function never synchronizes with another thread.
@@ -38,9 +39,7 @@ impl Attribute for NoSync {
             if call.is_volatile() {
                 return cx.give_up("makes a volatile access", site);
             }
-            let is_plain_copy = matches!(call.intrinsic(), Some(Intrinsic::Copy | Intrinsic::Fill));
-            let is_pure = call.memory() == Memory::NONE && !call.has(Flags::CONVERGENT);
-            if !is_plain_copy && !is_pure && !call.has(Flags::NOSYNC) {
+            if is_allowed_to_synchronize(&call) {
                 inherit_from_targets(cx, &live, &call);
             }
             if cx.is_worst() {
@@ -57,4 +56,17 @@ impl Fact for NoSync {
     fn annotate(module: &Module, function: FunctionId, _: &bool, plan: &mut Plan) {
         plan.flag_function(module, function, Flags::NOSYNC);
     }
+}
+
+fn is_allowed_to_synchronize(call: &Call<'_>) -> bool {
+    let is_copy = matches!(call.intrinsic(), Some(Intrinsic::Copy | Intrinsic::Fill));
+    let is_pure = !call.memory().anywhere().contains(ModRef::WRITE) && !call.has(Flags::CONVERGENT);
+    !call.has(Flags::NOSYNC) && !is_copy && !is_pure
+}
+
+/// Whether a call may synchronize with another thread. The caller must read [`NoSync`].
+#[inline]
+pub fn may_synchronize<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>) -> bool {
+    call.is_volatile()
+        || is_allowed_to_synchronize(call) && !call.callee().is_some_and(|callee| facts.get::<NoSync>(callee))
 }

@@ -21,7 +21,7 @@ impl Attribute for WillReturn {
     const NAME: &'static str = "willreturn";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<MemoryEffects>();
+        reads.add::<Liveness>().alongside::<MemoryEffects>();
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<bool> {

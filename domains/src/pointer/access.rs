@@ -39,7 +39,7 @@ impl Attribute for ArgumentAccess {
     const NAME: &'static str = "access";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Capturing>().add::<MemoryEffects>();
+        reads.add::<Liveness>().alongside::<Capturing>().alongside::<MemoryEffects>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<ModRef> {

@@ -2,18 +2,22 @@
 //!
 //! LLVM takes the attribute to hold for as long as the pointer is in scope, and moves loads on the strength
 //! of it. So it is not enough that the bytes are there on entry. They must stay: because they are a caller's
-//! stack or a global, because a caller has the same promise, or because nothing is freed during the call.
+//! stack or a global, because a caller has the same promise, or because the function [keeps](Kept) them.
 //! A result outlives the call, so only a global or another result can vouch for it.
 //!
 //! The attribute implies `noundef`, and `nonnull` unless null is valid, so those must hold as well.
 
-use super::{Pointers, Required, Root, Steps};
+use super::kept::may_end_objects_at;
+use super::{Kept, Pointers, Required, Root, Steps, any_evidence};
 use crate::function::{NoFree, NoSync};
 use crate::ports::{NoUndef, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::lattice::Falling;
 use optimist_framework::{Attribute, Cx, Flow, Lattice};
 use optimist_ir::*;
+
+/// In a function that may free memory, an access counts only this many instructions before a call.
+const NEARBY: u32 = 64;
 
 /// How many bytes can be loaded through an argument or a result.
 pub struct Dereferenceable;
@@ -25,7 +29,8 @@ fn stated(module: &Module, port: Port) -> u64 {
     } else {
         0
     };
-    let pointee = if attributes.has(Flags::BYVAL | Flags::BYREF) { attributes.pointee_size } else { 0 };
+    let pointee =
+        if attributes.has(Flags::BYVAL | Flags::BYREF | Flags::SRET) { attributes.pointee_size } else { 0 };
     attributes.dereferenceable.max(if_nonnull).max(pointee)
 }
 
@@ -77,6 +82,24 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
     }
 }
 
+/// The bytes behind a pointer that were accessed before `site`, with nothing freed since.
+fn bytes_accessed(cx: &mut Cx<'_, Dereferenceable>, site: Site, pointer: Value) -> u64 {
+    let (module, function, mut bytes) = (cx.program(), site.function, 0);
+    let mut since = InstId(0);
+    if !cx.get::<NoFree>(function) || !cx.get::<NoSync>(function) {
+        let start =
+            module[function].body.span(module[site].block).start.max(site.inst.0.saturating_sub(NEARBY));
+        let last = (start..site.inst.0).rev().find(|&inst| may_end_objects_at(cx, function.at(InstId(inst))));
+        since = InstId(last.map_or(start, |inst| inst + 1));
+    }
+    let is_recent = |inst: InstId| since == InstId(0) || (since..site.inst).contains(&inst);
+    any_evidence(module, site, pointer, |inst, need| {
+        bytes = bytes.max(if is_recent(inst) { need.bytes } else { 0 });
+        false
+    });
+    bytes
+}
+
 impl Attribute for Dereferenceable {
     type Program = Module;
     type Key = Port;
@@ -85,7 +108,13 @@ impl Attribute for Dereferenceable {
     const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Required>().add::<NoFree>().add::<NoSync>().add::<NoUndef>();
+        reads
+            .add::<Liveness>()
+            .add::<Required>()
+            .add::<Kept>()
+            .add::<NoFree>()
+            .add::<NoSync>()
+            .alongside::<NoUndef>();
     }
 
     fn known(module: &Module, port: Port) -> Option<Falling> {
@@ -95,17 +124,18 @@ impl Attribute for Dereferenceable {
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> Falling {
         let (module, function) = (cx.program(), port.function());
         let mut least = stated(module, port);
-        if let Port::Argument(argument) = port
-            && cx.get::<NoFree>(function)
-            && cx.get::<NoSync>(function)
-        {
+        let is_kept = matches!(port, Port::Argument(argument) if cx.get::<Kept>(argument));
+        if let (Port::Argument(argument), true) = (port, is_kept) {
             least = least.max(cx.get::<Required>(function).get(argument.index as usize).bytes);
         }
         // A broker may call back after the caller's frame is gone.
         let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
         let are_known = is_direct
             && for_each_source(cx, port, |cx, site, pointer| {
-                let bytes = bytes(cx, port, site.function, pointer);
+                let mut bytes = bytes(cx, port, site.function, pointer);
+                if is_kept && module[site.function].excludes_null(0) && bytes != u64::MAX {
+                    bytes = bytes.max(bytes_accessed(cx, site, pointer));
+                }
                 cx.lower(&Falling(bytes.max(least)), "gets a pointer to no more", site);
                 bytes > least
             });
@@ -129,7 +159,7 @@ impl Fact for Dereferenceable {
     }
 
     fn annotate(module: &Module, port: Port, bytes: &Falling, plan: &mut Plan) {
-        if bytes.0 > stated(module, port) && !bytes.is_best() {
+        if bytes.0 > module.port_attributes(port).dereferenceable && !bytes.is_best() {
             plan.annotate(Target::Port(port), Annotation::Dereferenceable(bytes.0));
         }
     }

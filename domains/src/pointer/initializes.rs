@@ -3,7 +3,7 @@
 //!
 //! This is a backward analysis. A plain store or a callee's own promise adds bytes, a read takes them away,
 //! and a use that is not understood takes all. A back edge and an exit by unwinding initialize nothing, and
-//! neither does a call within the function's own component.
+//! neither does a call that closes a cycle of calls.
 
 use super::{
     ArgumentAccess, Capturing, Next, Pointers, Use, access_at, captures_at, for_each_use, is_pointer,
@@ -92,10 +92,9 @@ fn at_call(
     }
     let reads = access_at(cx, live, call, index).contains(ModRef::READ);
     let components = module.call_graph().components();
-    let is_outside = |parameter: &Argument| {
-        components.of(parameter.function.index()) != components.of(call.site.function.index())
-    };
-    let written = match receiver(call, index).filter(is_outside) {
+    let is_earlier =
+        |parameter: &Argument| components.precedes(parameter.function.index(), call.site.function.index());
+    let written = match receiver(call, index).filter(is_earlier) {
         Some(parameter) => cx.get::<Initializes>(parameter),
         None => Spans(
             call.parameter(index).iter().flat_map(|stated| &stated.initializes).copied().take(1).collect(),
@@ -105,6 +104,11 @@ fn at_call(
     let may_be_void = module[call.site].op == Op::Invoke
         && !call.has(Flags::NOUNWIND)
         && !call.callee().is_some_and(|callee| cx.get::<NoUnwind>(callee));
+    if written.0.is_empty() {
+        return if reads {
+            add(Event::Clobber)
+        };
+    }
     let mut kept = Spans::default();
     if !may_be_void && !call.parameter_has(index, Flags::COPIED) {
         written
@@ -132,9 +136,19 @@ fn at_call(
 fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> Vec<(InstId, Event)> {
     let (module, mut events) = (cx.program(), Vec::new());
     let pointers = module.digest::<Pointers>(argument.function);
+    // Nothing matters after a clobber in the entry block.
+    let mut end = InstId(u32::MAX);
     for_each_use(module, argument.function, live, Value::Argument(argument.index), |site, pointer, used| {
+        if site.inst > end {
+            return Next::Continue;
+        }
         let offset = pointers.trace(module, pointer).in_argument().map(|(_, offset)| offset);
-        let mut add = |event| events.push((site.inst, event));
+        let mut add = |event| {
+            if event == Event::Clobber && module[site].block == BlockId::ENTRY {
+                end = site.inst;
+            }
+            events.push((site.inst, event));
+        };
         match used {
             Use::Access(access, kind) => match offset
                 .zip(access.bytes())
@@ -156,6 +170,7 @@ fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> Vec<
         }
         Next::Continue
     });
+    events.retain(|event| event.0 <= end);
     events.sort_unstable_by_key(|&(inst, event)| (inst, std::cmp::Reverse(event)));
     events
 }
@@ -169,10 +184,10 @@ impl Attribute for Initializes {
     fn reads(reads: &mut Reads<'_>) {
         reads
             .add::<Liveness>()
-            .add::<Capturing>()
-            .add::<ArgumentAccess>()
-            .add::<MemoryEffects>()
-            .add::<NoUnwind>();
+            .alongside::<Capturing>()
+            .alongside::<ArgumentAccess>()
+            .alongside::<MemoryEffects>()
+            .alongside::<NoUnwind>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Spans> {
@@ -192,8 +207,11 @@ impl Attribute for Initializes {
         if events.iter().any(|(_, event)| matches!(event, Event::Write(..))) {
             from.resize(body.blocks().len(), Spans::default());
             for &block in body.cfg().order().iter().rev() {
-                let later = live.successors(body, block).map(|next| from[next.index()].clone());
-                let mut spans = later.reduce(|all, next| all.meet(&next)).unwrap_or_default();
+                let later = || live.successors(body, block).map(|next| &from[next.index()]);
+                let mut spans = Spans::default();
+                if later().all(|next| !next.0.is_empty()) {
+                    spans = later().cloned().reduce(|all, next| all.meet(&next)).unwrap_or_default();
+                }
                 let [first, end] = [body.span(block).start, body.span(block).end]
                     .map(|inst| events.partition_point(|event| event.0.0 < inst));
                 for &(_, event) in events[first..end].iter().rev() {

@@ -2,12 +2,14 @@
 //!
 //! A result has it if it is null or comes fresh from an allocator, and no other copy of it is left behind.
 //! An argument has it if every live call passes a stack object of the caller's own that never escapes and is
-//! no other argument of that call. Then nothing else can reach the object until the call ends.
+//! no other argument of that call. Then nothing else can reach the object until the call ends. The same goes
+//! for a caller's own `noalias` argument, and for a `byval` copy. It says nothing of an argument through which
+//! nothing is accessed, and so holds of that too.
 
-use super::{Capturing, Pointers, Root, captures_of, for_each_object};
+use super::{ArgumentAccess, Capturing, Pointers, Root, captures_of, for_each_object};
 use crate::ports::{Returned, for_each_source, is_closed};
-use crate::values::Liveness;
-use optimist_framework::{Attribute, Cx};
+use crate::values::{Liveness, known_callers};
+use optimist_framework::{Attribute, Cx, Flow};
 use optimist_ir::*;
 
 /// An object with more direct uses than this is not examined, as each call would examine them all again.
@@ -17,11 +19,11 @@ const USES: usize = 64;
 pub struct NoAlias;
 
 /// Whether no more than `allowed` is ever captured of an object's provenance.
-fn stays_private(cx: &mut Cx<'_, NoAlias>, function: FunctionId, object: InstId, allowed: Captures) -> bool {
+fn stays_private(cx: &mut Cx<'_, NoAlias>, function: FunctionId, object: Value, allowed: Captures) -> bool {
     let (live, mut budget) = (cx.get::<Liveness>(function), 0..USES);
-    let mut is_private = cx.program()[function].body.users(Value::Inst(object)).len() <= USES;
+    let mut is_private = cx.program()[function].body.users(object).len() <= USES;
     if is_private {
-        captures_of(cx, function, &live, Value::Inst(object), |_, captures, _, _| {
+        captures_of(cx, function, &live, object, |_, captures, _, _| {
             is_private = (captures - Captures::ADDRESS - allowed).is_empty() && budget.next().is_some();
             is_private
         });
@@ -36,7 +38,7 @@ fn is_fresh(cx: &mut Cx<'_, NoAlias>, function: FunctionId, pointer: Value) -> b
         Root::Inst(inst) => module.call(function.at(inst)).is_some_and(|call| {
             (call.result_has(Flags::NOALIAS)
                 || call.callee().is_some_and(|callee| cx.get::<NoAlias>(Port::Return(callee))))
-                && stays_private(cx, function, inst, Captures::RETURNED)
+                && stays_private(cx, function, Value::Inst(inst), Captures::RETURNED)
         }),
         _ => false,
     })
@@ -44,9 +46,14 @@ fn is_fresh(cx: &mut Cx<'_, NoAlias>, function: FunctionId, pointer: Value) -> b
 
 fn is_exclusive(cx: &mut Cx<'_, NoAlias>, site: Site, pointer: Value) -> bool {
     let (module, function) = (cx.program(), site.function);
-    let Some(object @ Root::Stack(inst)) = module.digest::<Pointers>(function).trace(module, pointer).root()
-    else {
-        return false;
+    let (object, value) = match module.digest::<Pointers>(function).trace(module, pointer).root() {
+        Some(object @ Root::Stack(inst)) => (object, Value::Inst(inst)),
+        Some(object @ Root::Argument(index))
+            if cx.get::<NoAlias>(function.argument(index as usize).into()) =>
+        {
+            (object, Value::Argument(index))
+        }
+        _ => return false,
     };
     // The callee may resume a coroutine, which then goes on using the object.
     if module[function].has(Flags::PRESPLITCOROUTINE) {
@@ -66,7 +73,7 @@ fn is_exclusive(cx: &mut Cx<'_, NoAlias>, site: Site, pointer: Value) -> bool {
             mentions += usize::from(root == object || may_be_copy);
         });
     }
-    mentions == 1 && stays_private(cx, function, inst, Captures::empty())
+    mentions == 1 && stays_private(cx, function, value, Captures::empty())
 }
 
 impl Attribute for NoAlias {
@@ -74,17 +81,24 @@ impl Attribute for NoAlias {
     type Key = Port;
     type State = bool;
     const NAME: &'static str = "noalias";
+    const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Capturing>().add::<Returned>();
+        reads.add::<Liveness>().add::<Capturing>().add::<Returned>().add::<ArgumentAccess>();
     }
 
     fn known(module: &Module, port: Port) -> Option<bool> {
-        let is_stated = module.port_attributes(port).has(Flags::NOALIAS);
+        let is_stated = module.port_attributes(port).has(Flags::NOALIAS | Flags::BYVAL);
         (is_stated || is_closed(module, port)).then_some(is_stated)
     }
 
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> bool {
+        if let Port::Argument(argument) = port
+            && known_callers(cx.program(), argument.function).is_some()
+            && cx.get::<ArgumentAccess>(argument).is_empty()
+        {
+            return true;
+        }
         // A broker may run several calls at once.
         let is_direct =
             cx.program().call_graph().callers(port.function()).iter().all(|caller| caller.callback.is_none());

@@ -1,7 +1,8 @@
 //! `nofree` on arguments: nothing is freed through a pointer based on the argument.
 //!
 //! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if the right to
-//! write through it never escapes and each call that is given it keeps it safe.
+//! write through it never escapes and each call that is given it keeps it safe. An `sret` argument, or
+//! one that is both `noalias` and `dereferenceable`, is promised to last for the whole call.
 
 use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
@@ -19,12 +20,14 @@ impl Attribute for NotFreed {
     const NAME: &'static str = "not-freed";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Capturing>().add::<NoFree>();
+        reads.add::<Liveness>().alongside::<Capturing>().alongside::<NoFree>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
-        let is_stated =
-            module.port_attributes(argument.into()).has(Flags::NOFREE | Flags::READONLY | Flags::READNONE);
+        let stated = module.port_attributes(argument.into());
+        let is_stated = stated.has(Flags::NOFREE | Flags::READONLY | Flags::READNONE)
+            || module[argument.function].is_exact()
+                && (stated.has(Flags::SRET) || stated.has(Flags::NOALIAS) && stated.dereferenceable > 0);
         (is_stated || !module[argument.function].is_exact() || !is_pointer(module, argument))
             .then_some(is_stated)
     }

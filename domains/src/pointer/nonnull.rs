@@ -3,14 +3,11 @@
 //! An argument has it if the function is sure to access it, or if every live call passes such a pointer.
 //! `undef` is not one, as the attribute would turn it into poison.
 
-use super::{Pointers, Required, Root, Steps};
+use super::{Pointers, Required, Root, Steps, any_evidence};
 use crate::ports::{Returned, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
 use optimist_ir::*;
-
-/// A pointer's first uses are searched for a test or an access, up to this many.
-const USES: usize = 24;
 
 /// An argument or a result is not null.
 pub struct NonNull;
@@ -30,44 +27,10 @@ pub fn is_nonnull_constant(module: &Module, function: FunctionId, value: Value) 
 }
 
 fn is_promised(attributes: &Attributes, holder: &Function, ty: Type) -> bool {
-    let has_object = attributes.dereferenceable > 0 || attributes.has(Flags::BYVAL);
+    let has_object = attributes.dereferenceable > 0
+        || attributes.has(Flags::BYVAL | Flags::SRET) && attributes.pointee_size > 0;
     attributes.has(Flags::NONNULL)
         || has_object && matches!(ty, Type::Pointer(space) if holder.excludes_null(space))
-}
-
-/// Whether `site` is only reached after `pointer` was accessed, or found not to be null.
-fn is_checked(module: &Module, site: Site, pointer: Value) -> bool {
-    let (function, body) = (&module[site.function], &module[site.function].body);
-    let Type::Pointer(space) = module.type_of(site.function, pointer) else { return false };
-    let accesses = |inst: InstId, address: Value| {
-        let is_access = |(access, place): (Access, usize)| {
-            !access.volatile && access.size > 0 && body.operands(inst)[place] == address
-        };
-        function.excludes_null(space)
-            && body[inst].op.access().is_some_and(is_access)
-            && body.dominates(inst, site.inst)
-    };
-    let guards = |branch: InstId, side: usize| {
-        let next = body.successors(body[branch].block).nth(side).filter(|_| body[branch].op == Op::Branch);
-        next.is_some_and(|next| {
-            body.predecessors(next).len() == 1 && body.dominators().dominates(next, module[site].block)
-        })
-    };
-    body.users(pointer).iter().take(USES).any(|&user| {
-        let mut further = body.users(Value::Inst(user)).iter().take(USES);
-        match body[user].op {
-            Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne))
-                if body.operands(user).contains(&Value::Null(space)) =>
-            {
-                further.any(|&branch| guards(branch, usize::from(predicate == Predicate::Eq)))
-            }
-            Op::Gep => {
-                body[user].flags.contains(InstFlags::INBOUNDS)
-                    && further.any(|&inst| accesses(inst, Value::Inst(user)))
-            }
-            _ => accesses(user, pointer),
-        }
-    })
 }
 
 /// Whether an operand of the instruction at `site` is not null there. The caller must read [`NonNull`].
@@ -100,7 +63,7 @@ pub fn is_nonnull<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: V
     trace.steps.contains(Steps::LEAVES_NULL)
         || trace.steps.contains(Steps::NO_WRAP | Steps::SAME_SPACE)
             && pointers.roots(&trace).iter().all(is_nonnull_root)
-        || is_checked(module, site, pointer)
+        || any_evidence(module, site, pointer, |_, need| need.nonnull)
 }
 
 impl Attribute for NonNull {
@@ -143,7 +106,7 @@ impl Fact for NonNull {
     }
 
     fn annotate(module: &Module, port: Port, _: &bool, plan: &mut Plan) {
-        if !is_promised(module.port_attributes(port), &module[port.function()], module.port_type(port)) {
+        if module.port_attributes(port).dereferenceable == 0 {
             plan.flag_port(module, port, Flags::NONNULL);
         }
     }

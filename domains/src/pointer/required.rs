@@ -2,10 +2,10 @@
 //! have undefined behaviour.
 //!
 //! The walk starts at the entry and ends at anything that may not pass control on, such as a call that may
-//! exit. At a branch it keeps what all live sides need. A loop's back edge, and a call within the function's
-//! own component, need nothing: they might go round for ever.
+//! exit. At a branch it keeps what all live sides need. A loop's back edge, and a call that closes a cycle
+//! of calls, need nothing: they might go round for ever.
 
-use super::{Pointers, Steps, receiver};
+use super::{Pointers, Root, Steps, receiver};
 use crate::alignment::Congruence;
 use crate::function::{NoUnwind, WillReturn, always_returns};
 use crate::values::{Live, Liveness};
@@ -46,7 +46,9 @@ impl Lattice for Need {
 }
 
 impl Need {
-    fn and(self, other: Need) -> Need {
+    /// What is needed of a pointer of which both are.
+    #[must_use]
+    pub fn and(self, other: Need) -> Need {
         Need {
             nonnull: self.nonnull || other.nonnull,
             align: self.align.and(other.align),
@@ -90,13 +92,26 @@ impl Walk<'_, '_> {
     fn need(&self, needs: &mut Needs, pointer: Value, need: Need) {
         let module = self.cx.program();
         let trace = self.pointers.trace(module, pointer);
-        let Some((index, offset)) = trace.in_argument() else { return };
-        let is_in_object = offset == 0 || offset > 0 && trace.steps.contains(Steps::INBOUNDS);
-        let bytes = if is_in_object && need.bytes > 0 { need.bytes.saturating_add(offset as u64) } else { 0 };
-        let excludes_null = matches!(module[self.function].parameters[index], Type::Pointer(space) if module[self.function].excludes_null(space));
-        let nonnull = offset == 0 && need.nonnull || excludes_null && bytes > 0;
-        needs[index] =
-            needs[index].and(Need { nonnull, align: need.align.plus(offset.wrapping_neg()), bytes });
+        let Some(Root::Argument(index)) = trace.root().filter(|_| trace.steps.contains(Steps::SAME_SPACE))
+        else {
+            return;
+        };
+        let (index, offset, is_inbounds) =
+            (index as usize, trace.offset.exact(), trace.steps.contains(Steps::INBOUNDS));
+        let bytes = match offset.and_then(|offset| u64::try_from(offset).ok()) {
+            Some(offset) if need.bytes > 0 && (offset == 0 || is_inbounds) => {
+                need.bytes.saturating_add(offset)
+            }
+            _ => 0,
+        };
+        // A step that stays within an object keeps null as it is, or gives poison.
+        let function = &module[self.function];
+        let excludes_null =
+            matches!(function.parameters[index], Type::Pointer(space) if function.excludes_null(space));
+        let nonnull = offset == Some(0) && need.nonnull
+            || excludes_null && (bytes > 0 || is_inbounds && (need.nonnull || need.bytes > 0));
+        let align = need.align.blurred(trace.offset.stride()).plus(trace.offset.bytes().wrapping_neg());
+        needs[index] = needs[index].and(Need { nonnull, align, bytes });
     }
 
     /// Adds what a call needs. Returns whether it is sure to return.
@@ -107,13 +122,13 @@ impl Walk<'_, '_> {
         }
         for (index, &argument) in call.arguments().iter().enumerate() {
             if module.type_of(self.function, argument).is_pointer()
-                && self.pointers.trace(module, argument).in_argument().is_some()
+                && matches!(self.pointers.trace(module, argument).root(), Some(Root::Argument(_)))
             {
-                let is_outside = |parameter: &Argument| {
-                    components.of(parameter.function.index()) != components.of(self.function.index())
+                let is_earlier = |parameter: &Argument| {
+                    components.precedes(parameter.function.index(), self.function.index())
                 };
                 let inner = receiver(call, index)
-                    .filter(is_outside)
+                    .filter(is_earlier)
                     .map(|parameter| self.cx.get::<Required>(parameter.function).get(index));
                 let mut need = Need::stated(call, index).and(inner.unwrap_or(Need::worst()));
                 // Here, bytes would also say that the pointer is not null.
@@ -149,7 +164,7 @@ impl Walk<'_, '_> {
             }
             None => match module.call(self.function.at(inst)) {
                 Some(call) => self.call(&mut needs, &call),
-                None => body[inst].op != Op::Unknown,
+                None => !matches!(body[inst].op, Op::Unknown),
             },
         });
         if goes_on {
@@ -184,7 +199,7 @@ impl Attribute for Required {
     const NAME: &'static str = "required";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<WillReturn>().add::<NoUnwind>();
+        reads.add::<Liveness>().alongside::<WillReturn>().alongside::<NoUnwind>();
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<Row<Need>> {

@@ -6,6 +6,7 @@
 use super::low_bits::LowBits;
 use crate::ports::Returned;
 use optimist_framework::Facts;
+use optimist_framework::lattice::Flat;
 use optimist_ir::*;
 use smallvec::SmallVec;
 
@@ -291,14 +292,14 @@ impl Digest for Pointers {
         let mut varying = Vec::new();
         for inst in all {
             pointers.traces[inst.index()] = pointers.step(module, function, inst);
-            let is_varying =
-                body[inst].op == Op::Phi || !varying.is_empty() && !matches!(body[inst].op, Op::Load(_));
+            let is_varying = matches!(body[inst].op, Op::Phi)
+                || !varying.is_empty() && !matches!(body[inst].op, Op::Load(_));
             varying.extend((is_varying && cfg.has_cycle()).then_some(inst));
         }
         for pass in 1.. {
             let mut changed = false;
             for &inst in &varying {
-                let gives_up = pass >= PASSES && body[inst].op == Op::Phi;
+                let gives_up = pass >= PASSES && matches!(body[inst].op, Op::Phi);
                 let trace = if gives_up {
                     Trace::at(Root::Inst(inst))
                 } else {
@@ -331,9 +332,11 @@ pub fn for_each_object<'m>(
         let trace = pointers.trace(module, pointer);
         for &root in pointers.roots(&trace) {
             let call = if let Root::Inst(inst) = root { module.call(function.at(inst)) } else { None };
-            match call.filter(|_| calls.next().is_some()).and_then(|call| Returned::by(facts, &call)) {
-                Some(argument) => pending.push(argument),
-                None => each(root),
+            match call.filter(|_| calls.next().is_some()).map_or(Flat::Any, |call| Returned::by(facts, &call))
+            {
+                Flat::Unreached => {}
+                Flat::Only(argument) => pending.push(argument),
+                Flat::Any => each(root),
             }
         }
         next = pending.pop();

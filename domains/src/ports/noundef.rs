@@ -100,31 +100,38 @@ fn depends_on<'m>(cx: &mut Cx<'m, NoUndef>, site: Site) -> Option<&'m [Value]> {
 
 fn is_defined(cx: &mut Cx<'_, NoUndef>, site: Site, value: Value) -> bool {
     let (module, function) = (cx.program(), site.function);
-    let (mut pending, mut seen): (SmallVec<[Value; 8]>, SmallVec<[InstId; 8]>) =
-        (smallvec![value], SmallVec::new());
-    let mut is_computed_so = || {
-        while let Some(value) = pending.pop() {
-            match value {
-                Value::Argument(index) => {
-                    cx.get::<NoUndef>(function.argument(index as usize).into()).then_some(())?
+    let body = &module[function].body;
+    // Each value comes with the instruction at which it is taken.
+    let mut pending: SmallVec<[(Value, InstId); 8]> = smallvec![(value, site.inst)];
+    let mut seen = SmallVec::<[InstId; 8]>::new();
+    while let Some((value, user)) = pending.pop() {
+        let is_defined = match value {
+            Value::Inst(inst) if seen.contains(&inst) => true,
+            Value::Argument(index) if cx.get::<NoUndef>(function.argument(index as usize).into()) => true,
+            Value::Argument(_) | Value::Inst(_) if was_needed(module, function.at(user), value) => true,
+            Value::Inst(inst) => {
+                seen.push(inst);
+                let Some(operands) = depends_on(cx, function.at(inst)).filter(|_| seen.len() <= STEPS) else {
+                    return false;
+                };
+                match body[inst].op {
+                    Op::Phi => pending
+                        .extend(body.incoming(inst).map(|(value, from)| (value, body.terminator(from)))),
+                    _ => pending.extend(operands.iter().map(|&operand| (operand, inst))),
                 }
-                Value::Inst(inst) if seen.contains(&inst) => {}
-                Value::Inst(inst) => {
-                    seen.push(inst);
-                    pending.extend_from_slice(
-                        depends_on(cx, function.at(inst)).filter(|_| seen.len() <= STEPS)?,
-                    );
-                }
-                Value::Global { id, offset, space } => {
-                    (space == module[id].space && offset as u64 <= module[id].size).then_some(())?
-                }
-                Value::Undef(_) | Value::Poison(_) | Value::Opaque(_) => return None,
-                Value::Int { .. } | Value::Float { .. } | Value::Function(_) | Value::Null(_) => {}
+                true
             }
+            Value::Global { id, offset, space } => {
+                space == module[id].space && offset as u64 <= module[id].size
+            }
+            Value::Argument(_) | Value::Undef(_) | Value::Poison(_) | Value::Opaque(_) => false,
+            Value::Int { .. } | Value::Float { .. } | Value::Function(_) | Value::Null(_) => true,
+        };
+        if !is_defined {
+            return false;
         }
-        Some(())
-    };
-    is_computed_so().is_some() || was_needed(module, site, value)
+    }
+    true
 }
 
 impl Attribute for NoUndef {
@@ -134,7 +141,7 @@ impl Attribute for NoUndef {
     const NAME: &'static str = "noundef";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<NonNull>().add::<Alignment>();
+        reads.add::<Liveness>().alongside::<NonNull>().alongside::<Alignment>();
     }
 
     fn known(module: &Module, port: Port) -> Option<bool> {

@@ -22,8 +22,12 @@ fn stated(function: &Function) -> Option<u32> {
 impl Returned {
     /// The argument that a call is sure to return, if it returns. The caller must read [`Returned`].
     #[inline]
-    pub fn by<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>) -> Option<Value> {
-        Some(call.arguments()[facts.get::<Returned>(call.callee()?).only()? as usize])
+    pub fn by<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>) -> Flat<Value> {
+        match call.callee().map_or(Flat::Any, |callee| facts.get::<Returned>(callee)) {
+            Flat::Unreached => Flat::Unreached,
+            Flat::Only(index) => Flat::Only(call.arguments()[index as usize]),
+            Flat::Any => Flat::Any,
+        }
     }
 }
 

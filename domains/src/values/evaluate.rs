@@ -16,6 +16,14 @@ use std::collections::BinaryHeap;
 /// A phi that has grown this often is given up, which ends counting loops.
 const GROWTH: u8 = 4;
 
+/// What the evaluator holds for a value. Most are [`ANY`], so the rest are kept apart, from [`FIRST`] on.
+type Handle = u32;
+const NONE: Handle = 0;
+const ANY: Handle = 1;
+/// Any value, but computed as an address in a global.
+const IN_GLOBAL: Handle = 2;
+const FIRST: Handle = 3;
+
 /// How much an evaluation may learn from the rest of the module.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Scope {
@@ -31,17 +39,21 @@ struct Evaluator<'a, 'm, F> {
     module: &'m Module,
     function: FunctionId,
     body: &'m Body,
-    arguments: Row<Values>,
-    values: Vec<Values>,
-    growth: Vec<u8>,
+    /// Arguments follow the instructions.
+    handles: Vec<Handle>,
+    /// By handle: the values, and how often they have grown.
+    known: Vec<(Values, u8)>,
     insts: FixedBitSet,
     open: FixedBitSet,
     edges: FxHashSet<(BlockId, BlockId)>,
     entered: FixedBitSet,
     /// By rank, the blocks to evaluate for the first time.
     blocks: BinaryHeap<Reverse<usize>>,
-    /// Live instructions to evaluate again.
-    stale: Vec<InstId>,
+    /// Live instructions to evaluate again, each with its block's rank.
+    stale: BinaryHeap<Reverse<(u32, InstId)>>,
+    is_stale: FixedBitSet,
+    /// The blocks that gained an edge after they were evaluated.
+    joins: FixedBitSet,
 }
 
 pub(super) fn evaluate<'m>(
@@ -59,79 +71,148 @@ pub(super) fn evaluate<'m>(
         module,
         function,
         body,
-        arguments,
-        values: vec![Values::None; body.len()],
-        growth: Vec::new(),
+        handles: vec![NONE; body.len() + module[function].parameters.len()],
+        known: vec![(Values::None, 0), (Values::Any, 0), (Values::Any, 0)],
         insts: FixedBitSet::with_capacity(body.len()),
         open: blocks(),
         edges: FxHashSet::default(),
         entered: blocks(),
         blocks: BinaryHeap::new(),
-        stale: Vec::new(),
+        stale: BinaryHeap::new(),
+        is_stale: FixedBitSet::new(),
+        joins: blocks(),
     };
+    (0..module[function].parameters.len())
+        .for_each(|index| evaluator.set(body.len() + index, arguments.get(index)));
     evaluator.run();
-    let Evaluator { insts, open, edges, arguments, values, .. } = evaluator;
+    let Evaluator { insts, open, edges, handles, known, .. } = evaluator;
     let mut edges: Vec<_> = edges.into_iter().filter(|edge| !open.contains(edge.0.index())).collect();
     edges.sort_unstable();
     let values = body
         .inst_ids()
-        .zip(values)
-        .filter(|(inst, values)| !values.is_worst() && insts.contains(inst.index()))
+        .zip(handles)
+        .filter(|&(inst, handle)| handle >= FIRST || handle == NONE && insts.contains(inst.index()))
+        .map(|(inst, handle)| (inst, known[handle as usize].0))
         .collect();
     Reached { insts, open, edges, arguments, values }
 }
 
 impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
     fn run(&mut self) {
-        let mut next = Some(BlockId::ENTRY);
-        while let Some(block) = next {
-            for inst in self.body.block(block) {
-                self.insts.insert(inst.index());
-                self.values[inst.index()] = self.result(inst);
-                if !self.pass(inst) {
-                    break;
+        let body = self.body;
+        self.blocks.push(Reverse(0));
+        while !self.blocks.is_empty() {
+            while let Some(Reverse(rank)) = self.blocks.pop() {
+                for inst in body.block(body.cfg().order()[rank]) {
+                    self.insts.insert(inst.index());
+                    self.compute(inst);
+                    if !self.pass(inst) {
+                        break;
+                    }
                 }
             }
-            while let Some(inst) = self.stale.pop() {
-                self.refresh(inst);
+            // A block with many predecessors is looked at once for all the edges that it has gained.
+            while !self.joins.is_clear() {
+                for block in self.joins.clone().ones() {
+                    let insts = body.block(BlockId(block as u32));
+                    insts.take_while(|&phi| matches!(body[phi].op, Op::Phi)).for_each(|phi| self.spoil(phi));
+                }
+                self.joins.clear();
+                while let Some(Reverse((_, inst))) = self.stale.pop() {
+                    self.is_stale.remove(inst.index());
+                    self.refresh(inst);
+                }
             }
-            next = self.blocks.pop().map(|Reverse(rank)| self.body.cfg().order()[rank]);
         }
     }
 
-    fn refresh(&mut self, inst: InstId) {
-        let (op, old) = (self.body[inst].op, self.values[inst.index()]);
-        if matches!(op, Op::Branch | Op::Switch) {
-            self.pass(inst);
+    /// Queues an instruction to be evaluated again, if that can change anything.
+    fn spoil(&mut self, inst: InstId) {
+        let Inst { op, block, .. } = self.body[inst];
+        let is_open = match op {
+            Op::Branch | Op::Switch => !self.open.contains(block.index()),
+            _ => !op.is_call() && !matches!(self.handles[inst.index()], ANY | IN_GLOBAL),
+        };
+        self.is_stale.grow(self.body.len());
+        if is_open && self.insts.contains(inst.index()) && !self.is_stale.put(inst.index()) {
+            self.stale.extend(self.body.cfg().rank(block).map(|rank| Reverse((rank as u32, inst))));
         }
-        if old.is_worst() || op.is_call() {
+    }
+
+    #[inline]
+    fn set(&mut self, index: usize, values: Values) {
+        let handle = &mut self.handles[index];
+        match values {
+            Values::None => {}
+            Values::Any => {
+                let inst = InstId(index as u32);
+                let is_in_global = index < self.body.len()
+                    && matches!(self.body[inst].op, Op::Gep)
+                    && !self.body.operands(inst)[0].is_local();
+                *handle = if is_in_global { IN_GLOBAL } else { ANY };
+            }
+            _ if *handle >= FIRST => self.known[*handle as usize].0 = values,
+            _ => {
+                *handle = self.known.len() as Handle;
+                self.known.push((values, 0));
+            }
+        }
+    }
+
+    /// Evaluates an instruction for the first time.
+    #[inline(always)]
+    fn compute(&mut self, id: InstId) {
+        let (inst, operands) = (&self.body[id], || self.body.operands(id));
+        let is_any = |operand: usize| self.handle(operands()[operand]) == Some(ANY);
+        let is_opaque = !inst.flags.contains(InstFlags::USED)
+            || match inst.op {
+                Op::Load(_) => is_any(0) && self.body.load_promises(id).range.is_none(),
+                Op::Gep | Op::Compare(Predicate::Eq | Predicate::Ne) => is_any(0),
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor) => is_any(0) || is_any(1),
+                _ => false,
+            };
+        if is_opaque {
+            self.handles[id.index()] = ANY;
             return;
         }
+        let values = self.result(id);
+        self.set(id.index(), values);
+    }
+
+    fn refresh(&mut self, inst: InstId) {
+        let (op, handle) = (self.body[inst].op, self.handles[inst.index()]);
+        if matches!(op, Op::Branch | Op::Switch) {
+            return self.branch(inst);
+        }
+        let (old, growth) = self.known[handle as usize];
         let mut new = old.meet(&self.result(inst));
         if new != old {
-            if op == Op::Phi {
-                self.growth.resize(self.body.len(), 0);
-                self.growth[inst.index()] += 1;
-                new = if self.growth[inst.index()] < GROWTH { new } else { old.widen(&new) };
+            if matches!(op, Op::Phi) && handle >= FIRST {
+                self.known[handle as usize].1 = growth.saturating_add(1);
+                new = if growth + 1 < GROWTH { new } else { old.widen(&new) };
             }
-            self.values[inst.index()] = new;
-            self.stale.extend(
-                self.body.users(Value::Inst(inst)).iter().filter(|user| self.insts.contains(user.index())),
-            );
+            self.set(inst.index(), new);
+            self.body.users(Value::Inst(inst)).iter().for_each(|&user| self.spoil(user));
+        }
+    }
+
+    #[inline(always)]
+    fn handle(&self, value: Value) -> Option<Handle> {
+        match value {
+            Value::Inst(inst) => Some(self.handles[inst.index()]),
+            Value::Argument(index) => Some(self.handles[self.body.len() + index as usize]),
+            _ => None,
         }
     }
 
     #[inline]
     fn operand(&self, value: Value) -> Values {
-        match value {
-            Value::Inst(inst) => self.values[inst.index()],
-            Value::Argument(index) => self.arguments.get(index as usize),
-            _ => Values::of_constant(self.module, value),
-        }
+        self.handle(value)
+            .map_or_else(|| Values::of_constant(self.module, value), |handle| self.known[handle as usize].0)
     }
 
     /// Opens the edges that an instruction may take. Returns whether the next in its block may run.
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, inst: InstId) -> bool {
         let (body, Inst { op, block, .. }) = (self.body, self.body[inst]);
         match op {
@@ -140,28 +221,30 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
                 let exits = may_leave(self.facts, self.function.at(inst));
                 self.take_if(block, |place| exits.any([Exits::RETURNS, Exits::UNWINDS][place]));
             }
-            Op::Branch | Op::Switch => {
-                match body.operands(inst).first().map_or(Values::Any, |&value| self.operand(value)) {
-                    Values::None => {}
-                    Values::Integers(condition) if op == Op::Branch => {
-                        self.take_if(block, |place| condition.may_be(place as i64 - 1))
-                    }
-                    Values::Integers(condition) => {
-                        let cases = body.operands(inst);
-                        let is_hit =
-                            |place: usize| cases[place].signed().is_none_or(|case| condition.may_be(case));
-                        let is_covered = condition.members(64).is_some_and(|all| {
-                            (1..cases.len()).filter(|&case| is_hit(case)).count() == all.count()
-                        });
-                        self.take_if(block, |place| if place == 0 { !is_covered } else { is_hit(place) });
-                    }
-                    _ => self.take_if(block, |_| true),
-                }
-            }
+            Op::Branch | Op::Switch => self.branch(inst),
             Op::Unknown if inst == body.terminator(block) => self.take_if(block, |_| true),
             _ => {}
         }
         true
+    }
+
+    fn branch(&mut self, inst: InstId) {
+        let (body, Inst { op, block, .. }) = (self.body, self.body[inst]);
+        match body.operands(inst).first().map_or(Values::Any, |&value| self.operand(value)) {
+            Values::None => {}
+            Values::Integers(condition) if matches!(op, Op::Branch) => {
+                self.take_if(block, |place| condition.may_be(place as i64 - 1))
+            }
+            Values::Integers(condition) => {
+                let cases = body.operands(inst);
+                let is_hit = |place: usize| cases[place].signed().is_none_or(|case| condition.may_be(case));
+                let is_covered = condition
+                    .members(64)
+                    .is_some_and(|all| (1..cases.len()).filter(|&case| is_hit(case)).count() == all.count());
+                self.take_if(block, |place| if place == 0 { !is_covered } else { is_hit(place) });
+            }
+            _ => self.take_if(block, |_| true),
+        }
     }
 
     fn take_if(&mut self, from: BlockId, is_taken: impl Fn(usize) -> bool) {
@@ -178,19 +261,15 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
             }
             if !self.entered.put(to.index()) {
                 self.blocks.extend(body.cfg().rank(to).map(Reverse));
-            } else {
-                self.stale.extend(
-                    body.block(to)
-                        .take_while(|&phi| self.insts.contains(phi.index()) && body[phi].op == Op::Phi),
-                );
+            } else if self.insts.contains(body.span(to).start as usize) {
+                self.joins.insert(to.index());
             }
         }
     }
 
-    #[inline]
     fn result(&mut self, id: InstId) -> Values {
         let inst = &self.body[id];
-        if !inst.flags.contains(InstFlags::USED) || matches!(inst.ty, Type::Data | Type::Other) {
+        if matches!(inst.ty, Type::Data | Type::Other) {
             return Values::Any;
         }
         let operands = self.body.operands(id);
@@ -202,11 +281,13 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
                 let is_live = |from: BlockId| {
                     self.open.contains(from.index()) || self.edges.contains(&(from, inst.block))
                 };
-                let mut all = Values::None;
+                let (mut all, mut last) = (Values::None, None);
                 for (value, _) in self.body.incoming(id).filter(|&(_, from)| is_live(from)) {
-                    all = all.meet(&self.operand(value));
-                    if all.is_worst() {
-                        break;
+                    if self.handle(value) == Some(ANY) || all.is_worst() {
+                        return Values::Any;
+                    }
+                    if last.replace(value) != Some(value) {
+                        all = all.meet(&self.operand(value));
                     }
                 }
                 all

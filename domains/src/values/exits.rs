@@ -37,7 +37,8 @@ pub(super) fn may_leave<'m>(facts: &mut impl Facts<'m, Module>, site: Site) -> W
     let body = &module[site.function].body;
     let is_funclet =
         |pad| body.block(pad).map(|inst| body[inst].op).find(|&op| op != Op::Phi) == Some(Op::Unknown);
-    let catches_faults = module[site].op == Op::Invoke && body.successors(module[site].block).any(is_funclet);
+    let catches_faults =
+        matches!(module[site].op, Op::Invoke) && body.successors(module[site].block).any(is_funclet);
     Ways::new(ways | if catches_faults { Exits::UNWINDS } else { 0 })
 }
 

@@ -128,6 +128,11 @@ impl<'p, P: Program> Solver<'p, P> {
         Self { trace: Some(Trace { kind_times, ..Trace::default() }), ..self }
     }
 
+    /// Makes the solve keep no [causes](Solution::causes), which take more memory than the states do.
+    pub fn forget_causes(&mut self) {
+        self.store.explains = false;
+    }
+
     /// The program.
     pub fn program(&self) -> &'p P {
         self.store.program
@@ -356,6 +361,7 @@ impl<'p, P: Program> Solver<'p, P> {
         for id in std::mem::take(&mut sweep.touched) {
             let Some(tile) = &mut self.tiles[id as usize] else { continue };
             tile.agendas[stratum].subscriptions = Vec::new();
+            tile.agendas[stratum].tasks = Default::default();
             for slot in std::mem::take(&mut tile.agendas[stratum].open) {
                 let node = tile.entries[slot as usize].node;
                 let was_final = std::mem::replace(&mut tile.entries[slot as usize].is_final, true);
@@ -372,6 +378,7 @@ impl<'p, P: Program> Solver<'p, P> {
                     }
                 }
             }
+            tile.tidy();
         }
         self.stamp += 1;
         for &kind in &sweep.kinds {

@@ -252,7 +252,9 @@ impl<'a, P: Program> Run<'a, P> {
             Outcome::Open
         };
         if fell_to_worst.is_some() && !frame.discarded {
-            self.causes[frame.causes..].iter().for_each(|&cause| self.tile.blame(slot, cause));
+            if self.store.explains {
+                self.causes[frame.causes..].iter().for_each(|&cause| self.tile.blame(slot, cause));
+            }
             self.tile.counts[node.kind.index()].changes += 1;
             self.tile.entries[slot as usize].falls += 1;
             self.tile.notify(self.stratum, slot);

@@ -12,12 +12,14 @@ pub(crate) struct Store<'p, P: Program> {
     pub schedule: Schedule,
     pub strata: Vec<usize>,
     pub boards: Boards,
+    /// Whether the causes of falls are kept.
+    pub explains: bool,
 }
 
 impl<'p, P: Program> Store<'p, P> {
     pub fn new(program: &'p P, registry: &'p Registry<P>, schedule: Schedule) -> Self {
         let boards = Boards(registry.kinds().map(|_| OnceLock::new()).collect());
-        Self { program, registry, strata: registry.strata(), schedule, boards }
+        Self { program, registry, strata: registry.strata(), schedule, boards, explains: true }
     }
 
     #[inline]

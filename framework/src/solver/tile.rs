@@ -145,6 +145,13 @@ impl<Place: Copy> Tile<Place> {
         column.put(entry.row, state);
     }
 
+    /// Frees what only open nodes need, if none is left.
+    pub fn tidy(&mut self) {
+        if self.agendas.iter().all(|agenda| agenda.open.is_empty()) {
+            (self.watchers, self.columns) = Default::default();
+        }
+    }
+
     /// Queues a task unless it is pointless, and says whether it did.
     pub fn enqueue(&mut self, stratum: usize, task: Task<Place>) -> bool {
         let Entry { queued, is_final, .. } = &mut self.entries[task.slot as usize];

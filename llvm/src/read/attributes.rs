@@ -32,6 +32,7 @@ impl Reader<'_> {
             let mut flags = Flags::empty();
             flags.set(Flags::NONNULL, raw.non_null);
             flags.set(Flags::NOUNDEF, raw.no_undef);
+            flags.set(Flags::READONLY, raw.invariant);
             Arc::new(Attributes {
                 flags,
                 align: Align::of(raw.align.max(1)),

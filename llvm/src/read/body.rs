@@ -8,17 +8,8 @@ use optimist_ir::*;
 
 impl Reader<'_> {
     pub(super) fn body(&mut self, raw: &RawFunction) -> Body {
-        // Clearing a map costs its capacity, which one large function would pass on to all that follow.
-        if self.inst_ids.capacity() > 8 * raw.insts.len() + 256 {
-            self.inst_ids = Default::default();
-        }
-        self.inst_ids.clear();
-        self.inst_ids.reserve(raw.insts.len());
         let (mut blocks, mut calls, mut edges) = (0, 0, 0);
-        for (inst, id) in raw.insts.iter().zip(0..) {
-            if inst.flags & InstFlags::USED.bits() != 0 {
-                self.inst_ids.insert(inst.handle.addr(), InstId(id));
-            }
+        for inst in raw.insts.iter() {
             let ends_block = usize::from(inst.flags & ENDS_BLOCK != 0);
             blocks += ends_block;
             edges += ends_block * inst.labels as usize;
@@ -84,23 +75,26 @@ impl Reader<'_> {
         parts.into()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&self, raw: &RawValue) -> Value {
-        match (raw.kind, Type::from(raw.ty)) {
-            (ValueKind::Inst, _) => Value::Inst(self.inst_ids[&raw.handle]),
-            (ValueKind::Argument, _) => Value::Argument(raw.number as u32),
-            (ValueKind::Int, _) => Value::Int { bits: raw.ty.number as u8, value: raw.number },
-            (ValueKind::Float, Type::Float(kind)) => Value::Float { kind, bits: raw.number as u64 },
-            (ValueKind::Function, _) => Value::Function(FunctionId(self.symbols[&raw.handle])),
-            (ValueKind::Global, _) => Value::Global {
+        match raw.kind {
+            ValueKind::Inst => Value::Inst(InstId(raw.number as u32)),
+            ValueKind::Argument => Value::Argument(raw.number as u32),
+            ValueKind::Int => Value::Int { bits: raw.ty.number as u8, value: raw.number },
+            ValueKind::Float => match raw.ty.into() {
+                Type::Float(kind) => Value::Float { kind, bits: raw.number as u64 },
+                ty => Value::Opaque(ty),
+            },
+            ValueKind::Function => Value::Function(FunctionId(self.symbols[&raw.handle])),
+            ValueKind::Global => Value::Global {
                 id: GlobalId(self.symbols[&raw.handle]),
                 offset: raw.number,
                 space: raw.ty.number,
             },
-            (ValueKind::Null, _) => Value::Null(raw.ty.number),
-            (ValueKind::Undef, ty) => Value::Undef(ty),
-            (ValueKind::Poison, ty) => Value::Poison(ty),
-            (ValueKind::Opaque | ValueKind::Float, ty) => Value::Opaque(ty),
+            ValueKind::Null => Value::Null(raw.ty.number),
+            ValueKind::Undef => Value::Undef(raw.ty.into()),
+            ValueKind::Poison => Value::Poison(raw.ty.into()),
+            ValueKind::Opaque => Value::Opaque(raw.ty.into()),
         }
     }
 }

@@ -36,8 +36,6 @@ struct Reader<'a> {
     shim: *mut c_void,
     /// By address, each function's and each global's number.
     symbols: &'a FxHashMap<usize, u32>,
-    /// By address, the instructions of the current function.
-    inst_ids: FxHashMap<usize, InstId>,
     decoded: attributes::Decoded,
 }
 
@@ -99,7 +97,6 @@ pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handl
     let reader = || Reader {
         shim: unsafe { optimist_reader_new(raw) },
         symbols: &symbols,
-        inst_ids: FxHashMap::default(),
         decoded: attributes::Decoded::default(),
     };
     let readers: Vec<_> = (0..workers.threads()).map(|_| Mutex::new(Frozen(reader()))).collect();

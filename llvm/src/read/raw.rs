@@ -98,6 +98,7 @@ pub struct RawPromises {
     pub range: RawRange,
     pub non_null: bool,
     pub no_undef: bool,
+    pub invariant: bool,
 }
 
 #[repr(C)]

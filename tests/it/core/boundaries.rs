@@ -258,7 +258,7 @@ fn a_callee_may_resume_or_destroy_the_coroutine_that_calls_it() {
     holds(
         "declare void @resume()
         ; @suspends:arg0 !noalias !dereferenceable
-        define internal void @suspends(ptr %awaiter) { store i8 0, ptr %awaiter  call void @resume()  ret void }
+        define internal void @suspends(ptr %awaiter) { call void @resume()  store i8 0, ptr %awaiter  ret void }
         define void @coroutine() presplitcoroutine { %a = alloca i8  call void @suspends(ptr %a)  ret void }",
     );
 }

@@ -8,6 +8,7 @@ mod boundaries;
 mod effects;
 mod floats;
 mod heap_to_stack;
+mod lifetimes;
 mod loops;
 mod pointer_uses;
 mod pointer_values;

@@ -1,0 +1,165 @@
+//! Whether an argument's object outlasts the function's use of it.
+//!
+//! LLVM acts on `dereferenceable` by running a load earlier than the program would, or where it would not at
+//! all. That is harmless wherever the object still exists, and there is no such load after the pointer's last
+//! use. So after anything that may free memory, the pointer must either go unused, or be accessed before
+//! control can turn aside, which shows that the object is still there.
+
+use super::{
+    Capturing, Next, Pointers, Required, Steps, Use, captures_at, for_each_use, is_pointer, receiver,
+};
+use crate::function::{NoFree, NoSync, NoUnwind, WillReturn, always_returns, may_free, may_synchronize};
+use crate::values::{Live, Liveness};
+use optimist_framework::{Attribute, Cx};
+use optimist_ir::*;
+use rustc_hash::FxHashMap;
+
+/// What is known of the object at one point.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Object {
+    Present,
+    /// It may have been freed, but all that follows so far is sure to run.
+    InDoubt,
+    Lost,
+}
+
+/// The object that an argument points into on entry exists wherever the function may use the argument.
+pub struct Kept;
+
+/// The instructions that use the argument, each with whether it needs the object. `None` if it escapes.
+fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHashMap<InstId, bool>> {
+    let (module, mut uses, mut escapes) = (cx.program(), FxHashMap::default(), false);
+    let pointers = module.digest::<Pointers>(argument.function);
+    for_each_use(module, argument.function, live, Value::Argument(argument.index), |site, pointer, used| {
+        let trace = pointers.trace(module, pointer);
+        let is_inside = trace.in_argument().is_some() && trace.steps.contains(Steps::INBOUNDS);
+        let (needs, captures) = match used {
+            Use::Access(access, _) => (!access.volatile && access.size > 0, Captures::empty()),
+            Use::Argument(call, index) => {
+                let parameter = receiver(&call, index);
+                if may_end_objects(cx, &call) {
+                    match parameter {
+                        Some(parameter) => cx.inherit(parameter, "is passed to", site),
+                        None => drop(cx.give_up("is passed to a call that may free it", site)),
+                    }
+                }
+                let need = parameter.map(|parameter| cx.get::<Required>(parameter.function).get(index));
+                (need.is_some_and(|need| need.bytes > 0), captures_at(cx, &call, index))
+            }
+            Use::Stored(_) | Use::Escapes => (false, Captures::ESCAPED),
+            Use::Called | Use::Compared(..) | Use::Returned | Use::Address => return Next::Continue,
+        };
+        *uses.entry(site.inst).or_default() |= needs && is_inside;
+        // A load of the copy may be folded to the argument.
+        if captures.intersects(Captures::PROVENANCE) {
+            cx.give_up("escapes, and the function may free memory", site);
+        }
+        escapes = cx.is_worst();
+        match captures.intersects(Captures::RETURNED) {
+            _ if escapes => Next::Stop,
+            true => Next::Follow,
+            false => Next::Continue,
+        }
+    });
+    (!escapes).then_some(uses)
+}
+
+/// Whether a call may free memory, or let another thread do so. The caller must read [`NoFree`] and [`NoSync`].
+#[inline]
+pub(super) fn may_end_objects<A: Attribute<Program = Module>>(cx: &mut Cx<'_, A>, call: &Call<'_>) -> bool {
+    may_free(cx, call) || may_synchronize(cx, call)
+}
+
+/// The same for any instruction.
+pub(super) fn may_end_objects_at<A: Attribute<Program = Module>>(cx: &mut Cx<'_, A>, site: Site) -> bool {
+    let op = cx.program()[site].op;
+    match cx.program().call(site) {
+        Some(call) => may_end_objects(cx, &call),
+        None => {
+            matches!(op, Op::Fence | Op::Unknown)
+                || op.access().is_some_and(|(access, _)| !access.is_simple())
+        }
+    }
+}
+
+impl Attribute for Kept {
+    type Program = Module;
+    type Key = Argument;
+    type State = bool;
+    const NAME: &'static str = "kept";
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>().alongside::<Capturing>().alongside::<Required>();
+        reads.alongside::<NoFree>().alongside::<NoSync>().alongside::<WillReturn>().alongside::<NoUnwind>();
+    }
+
+    fn known(module: &Module, argument: Argument) -> Option<bool> {
+        (!module[argument.function].is_exact() || !is_pointer(module, argument)).then_some(false)
+    }
+
+    fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
+        let (module, function) = (cx.program(), argument.function);
+        if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
+            return true;
+        }
+        if cx.get::<Capturing>(argument).intersects(Captures::PROVENANCE) {
+            cx.lower(&false, "escapes, and the function may free memory", None);
+            return false;
+        }
+        // The code generator may run such a load again at any later point.
+        if module.summary::<InvariantLoads>().0 {
+            return cx.give_up("is in a module with invariant loads, and the function may free memory", None);
+        }
+        let (body, live) = (&module[function].body, cx.get::<Liveness>(function));
+        let Some(uses) = uses(cx, argument, &live) else { return false };
+        let (mut entered, mut pending) =
+            (vec![None; body.blocks().len()], vec![(BlockId::ENTRY, Object::Present)]);
+        while let Some((block, mut object)) = pending.pop() {
+            for site in body.block(block).filter(|&inst| live.contains(inst)).map(|inst| function.at(inst)) {
+                let op = module[site].op;
+                match (
+                    object,
+                    (op.is_call() || op.access().is_some()).then(|| uses.get(&site.inst)).flatten(),
+                ) {
+                    (Object::Present, _) | (_, None) => {}
+                    (Object::InDoubt, Some(true)) => object = Object::Present,
+                    _ => return cx.give_up("is used where it may have been freed", site),
+                }
+                if object == Object::InDoubt
+                    && module.call(site).is_some_and(|call| !always_returns(cx, &call))
+                {
+                    object = Object::Lost;
+                } else if object == Object::Present && may_end_objects_at(cx, site) {
+                    object = Object::InDoubt;
+                }
+            }
+            for next in live.successors(body, block) {
+                let is_sure =
+                    body.successors(block).len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
+                let object = if object == Object::InDoubt && !is_sure { Object::Lost } else { object };
+                if entered[next.index()] < Some(object) {
+                    entered[next.index()] = Some(object);
+                    pending.push((next, object));
+                }
+            }
+        }
+        true
+    }
+}
+
+impl Fact for Kept {
+    const ABOUT: &'static str = "the argument's object is not freed while the function may still use it";
+
+    fn applies(module: &Module, argument: Argument) -> bool {
+        is_pointer(module, argument)
+    }
+}
+
+/// Whether any load of the module has `!invariant.load`.
+struct InvariantLoads(bool);
+
+impl Summary for InvariantLoads {
+    fn scan(module: &Module) -> Self {
+        InvariantLoads(module.functions().any(|function| module[function].body.has_invariant_load()))
+    }
+}
