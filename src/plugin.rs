@@ -1,7 +1,8 @@
 //! What [`crate::plugin!`] and [`crate::pass_plugin!`] expand to.
 
+use crate::framework::Workers;
 use crate::ir::Points;
-use crate::llvm::Changed;
+use crate::llvm::{Changed, Snapshot};
 use crate::{LlvmModule, Optimist, Options};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -11,6 +12,13 @@ pub use mimalloc::MiMalloc as Allocator;
 /// Where any stage runs.
 pub fn points(optimist: &Optimist) -> Points {
     optimist.domains().iter().flat_map(|domain| domain.stages()).map(|stage| stage.points).collect()
+}
+
+/// Whether a selected domain does the work of LLVM's `openmp-opt` on a module. The pass reports bad options.
+pub fn replaces_openmp_opt(optimist: &Optimist, module: &mut LlvmModule, options: &str) -> bool {
+    let domains = options.parse().and_then(|options| optimist.active(module, &options)).unwrap_or_default();
+    let mut tests = domains.iter().filter_map(|domain| domain.replaces_openmp_opt());
+    tests.any(|test| test(Snapshot::take(module, &Workers::inline()).module()))
 }
 
 /// Runs the pass at one point.
@@ -78,6 +86,10 @@ macro_rules! pass_plugin {
 
                 fn points() -> $crate::ir::Points {
                     $crate::plugin::points(&OPTIMIST)
+                }
+
+                fn replaces_openmp_opt(module: &mut $crate::LlvmModule, options: &str) -> bool {
+                    $crate::plugin::replaces_openmp_opt(&OPTIMIST, module, options)
                 }
 
                 fn run(

@@ -45,6 +45,8 @@ pub enum Build {
     Move(Site, Operand),
     /// Makes one instruction use another value wherever it uses this one.
     ReplaceIn(Site, Value, Operand),
+    /// Names an instruction's operand, by LLVM's numbering, as the steps so far have left it.
+    OperandOf(Site, u32),
     /// Makes an empty block.
     Block(FunctionId),
     /// Names the block that now holds an instruction.
@@ -61,7 +63,9 @@ pub enum Build {
     PromoteSlots(FunctionId),
     /// Makes an indirect call test for this function, and call it directly.
     TryCallee(Site, FunctionId),
-    /// Names a function or an intrinsic, and declares it if the module lacks it.
+    /// After all other steps, inlines a direct call if LLVM can. A callee that is then unused and internal goes.
+    Inline(Site),
+    /// Names a function or an intrinsic. If the module lacks the function, it is declared `convergent`.
     Declare {
         /// Its name.
         name: &'static str,
@@ -109,6 +113,7 @@ impl Build {
             Build::Move(site, _)
             | Build::ReplaceIn(site, ..)
             | Build::TryCallee(site, _)
+            | Build::Inline(site)
             | Build::Redirect { call: site, within: None, .. } => Some(site.function),
             _ => None,
         }

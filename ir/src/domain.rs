@@ -284,6 +284,7 @@ type Registration = Box<dyn Fn(&mut Registry<Module>) + Send + Sync>;
 pub struct Domain {
     name: &'static str,
     applies: fn(&Header) -> bool,
+    replaces_openmp_opt: Option<fn(&Module) -> bool>,
     facts: Vec<Box<dyn FactKind>>,
     stages: Vec<Stage>,
     feeds: Vec<Registration>,
@@ -292,13 +293,31 @@ pub struct Domain {
 impl Domain {
     /// An empty domain that applies to every module.
     pub fn new(name: &'static str) -> Self {
-        Domain { name, applies: |_| true, facts: Vec::new(), stages: Vec::new(), feeds: Vec::new() }
+        Domain {
+            name,
+            applies: |_| true,
+            replaces_openmp_opt: None,
+            facts: Vec::new(),
+            stages: Vec::new(),
+            feeds: Vec::new(),
+        }
     }
 
     /// Limits it to some modules. On the others it does nothing.
     #[must_use]
     pub fn only_if(self, applies: fn(&Header) -> bool) -> Self {
         Domain { applies, ..self }
+    }
+
+    /// Makes the pass plugin keep LLVM's `openmp-opt` from the modules that pass this test.
+    #[must_use]
+    pub fn replacing_openmp_opt(self, test: fn(&Module) -> bool) -> Self {
+        Domain { replaces_openmp_opt: Some(test), ..self }
+    }
+
+    /// The test of [`Domain::replacing_openmp_opt`], if it has one.
+    pub fn replaces_openmp_opt(&self) -> Option<fn(&Module) -> bool> {
+        self.replaces_openmp_opt
     }
 
     /// Adds a fact that users can list. It is created only when something asks for it.

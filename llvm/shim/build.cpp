@@ -28,6 +28,20 @@ Constant *withInteger(const DataLayout &Layout, Constant *Old, uint64_t Offset, 
   return Parts[Index] ? ConstantStruct::get(Struct, Parts) : nullptr;
 }
 
+// Where the stack has an address space of its own, clang reaches each slot through a cast.
+void bypassCasts(AllocaInst &Slot) {
+  const auto IsAddress = [](const Use &U) {
+    const auto *I = cast<Instruction>(U.getUser());
+    return !I->isVolatile() && (isa<LoadInst>(I) || (isa<StoreInst>(I) && U.getOperandNo() == 1));
+  };
+  for (User *U : to_vector(Slot.users()))
+    if (auto *Cast = dyn_cast<AddrSpaceCastInst>(U); Cast && all_of(Cast->uses(), IsAddress)) {
+      for (Use &Address : make_early_inc_range(Cast->uses()))
+        Address.set(&Slot);
+      Cast->eraseFromParent();
+    }
+}
+
 } // namespace
 
 extern "C" {
@@ -98,8 +112,11 @@ void optimist_promote_slots(LLVMValueRef Function) {
   auto &F = *unwrap<llvm::Function>(Function);
   SmallVector<AllocaInst *> Slots;
   for (Instruction &I : F.getEntryBlock())
-    if (auto *Slot = dyn_cast<AllocaInst>(&I); Slot && isAllocaPromotable(Slot))
-      Slots.push_back(Slot);
+    if (auto *Slot = dyn_cast<AllocaInst>(&I)) {
+      bypassCasts(*Slot);
+      if (isAllocaPromotable(Slot))
+        Slots.push_back(Slot);
+    }
   DominatorTree Tree(F);
   PromoteMemToReg(Slots, Tree);
 }
@@ -107,6 +124,23 @@ void optimist_promote_slots(LLVMValueRef Function) {
 void optimist_try_callee(LLVMValueRef Call, LLVMValueRef Callee) {
   if (isLegalToPromote(*unwrap<CallBase>(Call), unwrap<Function>(Callee)))
     promoteCallWithIfThenElse(*unwrap<CallBase>(Call), unwrap<Function>(Callee));
+}
+
+// Returns the callee, if nothing needs it any more.
+LLVMValueRef optimist_inline(LLVMValueRef Call) {
+  Function *Callee = unwrap<CallBase>(Call)->getCalledFunction();
+  InlineFunctionInfo Info;
+  InlineFunction(*unwrap<CallBase>(Call), Info, /*MergeAttributes=*/true, nullptr, /*InsertLifetime=*/false);
+  return wrap(Callee->hasLocalLinkage() && Callee->use_empty() ? Callee : nullptr);
+}
+
+LLVMValueRef optimist_declare(LLVMModuleRef M, const char *Name, LLVMTypeRef Type) {
+  if (GlobalValue *Old = unwrap(M)->getNamedValue(Name))
+    return wrap(Old);
+  auto *F = Function::Create(unwrap<FunctionType>(Type), GlobalValue::ExternalLinkage, Name, unwrap(M));
+  if (!F->isIntrinsic())
+    F->setConvergent();
+  return wrap(F);
 }
 
 bool optimist_set_initializer(LLVMValueRef Global, uint64_t Offset, int64_t Number) {

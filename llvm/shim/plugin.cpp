@@ -1,5 +1,6 @@
 // Puts a Rust function into LLVM's pass pipelines. src/plugin.rs is the other half.
 #include "llvm-c/Core.h"
+#include "llvm/Analysis/LazyCallGraph.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Plugins/PassPlugin.h"
@@ -27,6 +28,7 @@ struct Hooks {
   unsigned Points;
   // On failure it sets a message.
   Changed (*Run)(LLVMModuleRef, const char *Options, unsigned Point, char **Error);
+  bool (*ReplacesOpenMPOpt)(LLVMModuleRef, const char *Options);
 };
 
 // Each plugin has its own copy of the shim, and so of these.
@@ -61,14 +63,37 @@ struct OptimistPass : PassInfoMixin<OptimistPass> {
   }
 };
 
-auto adder(Point At) {
-  return [At](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
-    if (Level != OptimizationLevel::O0 && (Plugin.Points & At))
-      Passes.addPass(OptimistPass{{}, At, *PipelineOptions});
-  };
-}
+// What the callbacks of one pass builder share.
+struct Pipeline {
+  // Whether the pass has joined a standard pipeline.
+  bool HasJoined = false;
+  // The answer for the last module. It is asked once, as inlining may later hide the runtime's interface.
+  const Module *Asked = nullptr;
+  bool Replaces = false;
+
+  bool shouldRun(StringRef Pass, const Any &Unit) {
+    if (!HasJoined || !Pass.starts_with("OpenMPOpt"))
+      return true;
+    const auto *const *Component = any_cast<const LazyCallGraph::SCC *>(&Unit);
+    const Module *M =
+        Component ? (*Component)->begin()->getFunction().getParent() : any_cast<const Module *>(Unit);
+    if (std::exchange(Asked, M) != M)
+      Replaces =
+          M->getModuleFlag("openmp-device") && Plugin.ReplacesOpenMPOpt(wrap(M), PipelineOptions->c_str());
+    return !Replaces;
+  }
+};
 
 void registerCallbacks(PassBuilder &Builder) {
+  const auto Shared = std::make_shared<Pipeline>();
+  const auto Adder = [&](Point At) {
+    return [At, Shared](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
+      if (Level != OptimizationLevel::O0 && (Plugin.Points & At)) {
+        Passes.addPass(OptimistPass{{}, At, *PipelineOptions});
+        Shared->HasJoined = true;
+      }
+    };
+  };
   Builder.registerPipelineParsingCallback(
       [](StringRef Text, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement> Inner) {
         const bool Ours = Inner.empty() && Text.consume_front(Plugin.Name) &&
@@ -77,13 +102,16 @@ void registerCallbacks(PassBuilder &Builder) {
           Passes.addPass(OptimistPass{{}, ByName, Text.str()});
         return Ours;
       });
-  Builder.registerPipelineEarlySimplificationEPCallback(adder(EarlySimplification));
-  Builder.registerOptimizerEarlyEPCallback(adder(OptimizerEarly));
-  Builder.registerOptimizerLastEPCallback(adder(OptimizerLast));
-  Builder.registerFullLinkTimeOptimizationEarlyEPCallback(adder(LinkEarly));
-  Builder.registerFullLinkTimeOptimizationLastEPCallback(adder(LinkLast));
-  if (PassInstrumentationCallbacks *Callbacks = Builder.getPassInstrumentationCallbacks())
+  Builder.registerPipelineEarlySimplificationEPCallback(Adder(EarlySimplification));
+  Builder.registerOptimizerEarlyEPCallback(Adder(OptimizerEarly));
+  Builder.registerOptimizerLastEPCallback(Adder(OptimizerLast));
+  Builder.registerFullLinkTimeOptimizationEarlyEPCallback(Adder(LinkEarly));
+  Builder.registerFullLinkTimeOptimizationLastEPCallback(Adder(LinkLast));
+  if (PassInstrumentationCallbacks *Callbacks = Builder.getPassInstrumentationCallbacks()) {
     Callbacks->addClassToPassName(Plugin.Name, Plugin.Name);
+    Callbacks->registerShouldRunOptionalPassCallback(
+        [Shared](StringRef Pass, const Any &Unit) { return Shared->shouldRun(Pass, Unit); });
+  }
 }
 
 } // namespace

@@ -17,6 +17,9 @@ pub trait Pass {
     /// Where it joins the standard pipelines.
     fn points() -> Points;
 
+    /// Whether it does the work of LLVM's `openmp-opt` on a module, so that standard pipelines skip that pass.
+    fn replaces_openmp_opt(module: &mut LlvmModule, options: &str) -> bool;
+
     /// Runs it at one point. An error, or a panic, becomes an error of the compilation.
     fn run(module: &mut LlvmModule, options: &str, point: Points) -> Result<Changed, String>;
 }
@@ -31,6 +34,7 @@ struct Hooks {
     version: *const c_char,
     points: u32,
     run: unsafe extern "C" fn(LLVMModuleRef, *const c_char, u32, *mut *mut c_char) -> Changed,
+    replaces_openmp_opt: unsafe extern "C" fn(LLVMModuleRef, *const c_char) -> bool,
 }
 
 unsafe extern "C" {
@@ -42,12 +46,21 @@ pub fn info<P: Pass>() -> PluginInfo {
     let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
     // After a panic here the pass runs everywhere, and so gets to report an error.
     let points = catch_unwind(P::points).unwrap_or(Points::all()).bits();
-    let hooks = Hooks { name: P::NAME.as_ptr(), version, points, run: run::<P> };
+    let hooks =
+        Hooks { name: P::NAME.as_ptr(), version, points, run: run::<P>, replaces_openmp_opt: replaces::<P> };
     let mut info = MaybeUninit::zeroed();
     // SAFETY: the strings are static, and the shim fills in the record.
     unsafe {
         optimist_plugin_info(&hooks, info.as_mut_ptr());
         info.assume_init()
+    }
+}
+
+unsafe extern "C" fn replaces<P: Pass>(module: LLVMModuleRef, options: *const c_char) -> bool {
+    // SAFETY: as in `run`. The module is only read.
+    unsafe {
+        let options = CStr::from_ptr(options).to_string_lossy();
+        catch_unwind(|| P::replaces_openmp_opt(&mut LlvmModule::borrow(module), &options)).unwrap_or(false)
     }
 }
 

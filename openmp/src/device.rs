@@ -1,5 +1,6 @@
 //! What a device module is made of: its runtime interface and its kernels.
 
+use crate::code::{Code, int};
 use crate::runtime::{self, Routine, Row};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
@@ -19,7 +20,7 @@ pub mod field {
 }
 
 /// How a kernel's threads start.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     /// One main thread runs the sequential code, and the workers wait for regions.
     Generic,
@@ -64,6 +65,20 @@ impl Kernel {
     /// The most threads that a block can have.
     pub fn most_threads(&self, module: &Module) -> Option<u32> {
         self.field(module, field::THREADS + 4, 32).filter(|&most| most > 0).map(|most| most as u32)
+    }
+
+    /// The global in which LLVM 14 to 16 tell the host its mode.
+    pub fn mode_global(&self, module: &Module) -> Option<GlobalId> {
+        let global = module.global_named(&format!("{}_exec_mode", self.name(module)))?;
+        module[global].initial_value(0, Type::Int(8)).map(|_| global)
+    }
+
+    /// Adds the step that keeps its workers out of the runtime's state machine.
+    pub(crate) fn drop_state_machine(&self, code: &mut Code) {
+        code.step(match self.environment {
+            Some(environment) => Step::Build(Build::SetInitializer(environment, field::STATE_MACHINE, 0)),
+            None => Step::SetOperand(self.init, 2, int(1, 0)),
+        });
     }
 
     /// The name that the host launches it by.
@@ -128,9 +143,8 @@ impl Device {
 
     /// Whether new code may call a function of the runtime. The link drops those that nothing called.
     pub fn offers(&self, module: &Module, name: &str) -> bool {
-        module
-            .function_named(name)
-            .map_or(!self.is_linked, |found| !self.is_linked || module[found].is_defined())
+        let is_usable = |found| self.row(found).is_some() && (!self.is_linked || module[found].is_defined());
+        module.function_named(name).map_or(!self.is_linked, is_usable)
     }
 }
 
@@ -210,19 +224,29 @@ fn fork(module: &Module, init: Site) -> Option<Fork> {
         && body[last].op == Op::Branch
         && body.users(Value::Inst(test)) == [last]
         && body.operands(test).contains(&Value::int(32, -1))
-        && (init.inst.0 + 1..last.0).all(|inst| !body[InstId(inst)].op.is_call());
+        && (init.inst.0 + 1..last.0)
+            .map(|inst| body[InstId(inst)].op)
+            .all(|op| !op.is_call() && op.access().is_none());
     let (user, workers) = match (body[test].op, &body.successors(BlockId::ENTRY).collect::<Vec<_>>()[..]) {
         (Op::Compare(Predicate::Eq), &[user, workers]) | (Op::Compare(Predicate::Ne), &[workers, user]) => {
             (user, workers)
         }
         _ => return None,
     };
-    let is_idle = |inst| {
-        let intrinsic = module.call(init.function.at(inst)).and_then(|call| call.intrinsic());
-        body[inst].op == Op::Return || intrinsic == Some(Intrinsic::Lifetime)
-    };
-    let is_plain = body.block(workers).all(is_idle) && user != workers;
+    let is_plain = only_returns(module, init.function, workers) && user != workers;
     let enters_once =
         body.predecessors(user).all(|from| from == BlockId::ENTRY || body.dominators().dominates(user, from));
     (is_fork && is_plain && enters_once).then_some(Fork { user, workers })
+}
+
+/// Whether a block does nothing but return, perhaps by way of a few like it.
+fn only_returns(module: &Module, function: FunctionId, first: BlockId) -> bool {
+    let body = &module[function].body;
+    let is_idle = |inst| match module.call(function.at(inst)) {
+        Some(call) => call.intrinsic() == Some(Intrinsic::Lifetime),
+        None => matches!(body[inst].op, Op::Return | Op::Branch) && body.operands(inst).is_empty(),
+    };
+    let blocks = std::iter::successors(Some(first), |&block| body.successors(block).next());
+    let mut idle = blocks.take(4).take_while(|&block| body.block(block).all(is_idle));
+    idle.any(|block| body[body.terminator(block)].op == Op::Return)
 }

@@ -3,13 +3,20 @@
 //! [`runtime`] describes the device runtime and [`device`] finds the kernels. [`facts`] has the analyses, and
 //! each stage of [`domain`] solves some of them, decides, and edits.
 
+mod classes;
+mod code;
 pub mod device;
 pub mod entries;
 pub mod facts;
+mod generic;
 mod launch;
 pub mod place;
+mod prepare;
+mod queries;
 pub mod regions;
 pub mod runtime;
+mod specialize;
+mod spmd;
 pub mod stale;
 mod static_loop;
 pub mod team;
@@ -30,9 +37,22 @@ pub fn domain() -> Domain {
         .fact::<facts::ArgumentUses>()
         .fact::<place::HeapToStack>()
         .fact::<place::HeapToShared>()
-        .stage(Stage::new("openmp-place"))
+        .replacing_openmp_opt(|module| Device::of(module).is_known)
+        .stage(Stage::new("openmp-unwrap"))
         .rewrite(ReportInterface)
-        .rewrite(place::Place);
+        .rewrite(prepare::Unwrap)
+        .stage(Stage::new("openmp-resolve"))
+        .rewrite(prepare::Resolve)
+        .stage(Stage::new("openmp-privatize"))
+        .rewrite(prepare::Privatize)
+        .stage(Stage::new("openmp-specialize").rounds(specialize::ROUNDS))
+        .rewrite(specialize::Specialize)
+        .stage(Stage::new("openmp-place"))
+        .rewrite(queries::Queries)
+        .rewrite(place::Place)
+        .rewrite(generic::Conclude)
+        .stage(Stage::new("openmp-state-machines").at(Points::LINK_EARLY))
+        .rewrite(generic::StateMachines);
     team::stage(domain)
 }
 

@@ -176,6 +176,8 @@ const TABLE: &[(&str, &str, Routine, Effects)] = &[
     ("__kmpc_barrier", "vni", Routine::Barrier, IO.union(QUERY).union(Effects::BARRIER)),
     ("__kmpc_barrier_simple_spmd", "vni", Routine::AlignedBarrier, SYNCS),
     ("__kmpc_barrier_simple_generic", "vni", Routine::Other, SYNCS),
+    ("__kmpc_kernel_parallel", "1w", Routine::Other, Effects::UNKNOWN_CODE),
+    ("__kmpc_kernel_end_parallel", "v", Routine::Other, Effects::UNKNOWN_CODE),
     ("__kmpc_flush", "vn", Routine::Other, IO),
     ("__kmpc_critical __kmpc_end_critical", "vniw", Routine::Other, IO),
     ("omp_init_lock omp_destroy_lock omp_set_lock omp_unset_lock", "vw", Routine::Other, IO),

@@ -27,6 +27,8 @@ unsafe extern "C" {
     fn optimist_repair_dominance(function: LLVMValueRef);
     fn optimist_promote_slots(function: LLVMValueRef);
     fn optimist_try_callee(call: LLVMValueRef, callee: LLVMValueRef);
+    fn optimist_inline(call: LLVMValueRef) -> LLVMValueRef;
+    fn optimist_declare(module: LLVMModuleRef, name: *const c_char, ty: LLVMTypeRef) -> LLVMValueRef;
     fn optimist_set_initializer(global: LLVMValueRef, offset: u64, number: i64) -> bool;
     fn optimist_copy(
         function: LLVMValueRef,
@@ -41,6 +43,7 @@ unsafe extern "C" {
 pub(super) struct Built {
     /// The instructions of each copy, by their numbers in its original.
     copies: FxHashMap<LLVMValueRef, Vec<LLVMValueRef>>,
+    to_inline: Vec<LLVMValueRef>,
     to_repair: BTreeSet<FunctionId>,
     to_promote: BTreeSet<FunctionId>,
 }
@@ -58,6 +61,12 @@ impl Applier<'_> {
                     let old = get(Operand::Existing(site.function, old));
                     optimist_replace_in(self.handles.inst(site), old, get(new));
                 }
+                Build::OperandOf(site, index) => {
+                    let inst = self.handles.inst(site);
+                    assert!(index < LLVMGetNumOperands(inst) as u32, "the instruction has operand {index}");
+                    return Some(LLVMGetOperand(inst, index));
+                }
+                Build::Inline(site) => self.built.to_inline.push(self.handles.inst(site)),
                 Build::Block(function) => {
                     let function = self.handles.function(function);
                     let block = LLVMAppendBasicBlockInContext(self.context, function, c"".as_ptr());
@@ -113,8 +122,13 @@ impl Applier<'_> {
         let built = std::mem::take(&mut self.built);
         let handle = |function| self.handles.function(function);
         unsafe {
+            let unused: Vec<_> = built.to_inline.into_iter().map(|call| optimist_inline(call)).collect();
             built.to_repair.into_iter().for_each(|function| optimist_repair_dominance(handle(function)));
             built.to_promote.into_iter().for_each(|function| optimist_promote_slots(handle(function)));
+            unused
+                .into_iter()
+                .filter(|callee| !callee.is_null())
+                .for_each(|callee| LLVMDeleteFunction(callee));
         }
     }
 
@@ -141,7 +155,7 @@ impl Applier<'_> {
         let mut types: Vec<_> = parameters.iter().map(|&ty| self.ty(ty)).collect();
         unsafe {
             let ty = LLVMFunctionType(self.ty(result), types.as_mut_ptr(), types.len() as u32, 0);
-            let function = LLVMGetOrInsertFunction(self.llvm.as_raw(), name.as_ptr().cast(), name.len(), ty);
+            let function = optimist_declare(self.llvm.as_raw(), c_string(name).as_ptr(), ty);
             let is_same = !LLVMIsAFunction(function).is_null() && LLVMGlobalGetValueType(function) == ty;
             assert!(is_same, "`{name}` is a function of the expected type");
             function

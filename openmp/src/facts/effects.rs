@@ -64,6 +64,8 @@ bitflags::bitflags! {
         const NEEDS_TEAM = 1 << 21;
         /// As sequential code it cannot run in SPMD mode, whether by one thread or by all.
         const BLOCKS_SPMD = 1 << 22;
+        /// It starts a region in which another may start.
+        const NESTS = 1 << 23;
     }
 }
 union_lattice!(Effects);
@@ -275,6 +277,7 @@ fn region_effects<'m>(facts: &mut impl Facts<'m, Module>, region: &Region<'_>) -
         | hidden
         | body & kept
         | levels
+        | Effects::NESTS.when(body.intersects(Effects::STARTS_REGION | Effects::HIDES_REGIONS))
         | Effects::THREAD_STATE.when(body.contains(Effects::STARTS_REGION | Effects::NEEDS_STATE))
         | Effects::BARRIER_IN_REGION
             .when(body.contains(Effects::BARRIER | Effects::NEEDS_STATE | Effects::ASKS_CONTEXT))

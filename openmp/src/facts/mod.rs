@@ -9,14 +9,14 @@ mod reach;
 mod uses;
 
 pub use assumptions::{AssumptionInfo, Assumptions, assumes};
-pub(crate) use effects::body_effects;
 pub use effects::{Behaviour, Effects, effects_at};
+pub(crate) use effects::{body_effects, call_effects, callee_effects, is_trusted};
 pub use execution_domain::{
     Blocks, ExecutionDomain, MainThreadOnly, is_aligned_barrier, is_main_thread_only,
 };
 pub use kernel_info::{KernelInfo, KernelSummary};
-pub(crate) use obstacles::subject;
 pub use obstacles::{Obstacle, spmd_obstacle, trace};
+pub(crate) use obstacles::{is_convertible, path_from, subject};
 pub use reach::{Reach, ReachedBy, ReachedRegions, Roles, Wrappers};
 pub use uses::{ArgumentUses, Uses, uses_at, uses_of, visit_uses};
 

@@ -7,7 +7,7 @@ use crate::launch;
 use crate::regions::Region;
 use optimist_framework::Facts;
 use optimist_ir::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// Something that stands against an optimization.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,6 +73,30 @@ pub fn trace<'m>(facts: &mut impl Facts<'m, Module>, function: FunctionId, effec
     chain
 }
 
+/// The calls from `function` down to `site`, or just `site` if none lead there.
+pub(crate) fn path_from(module: &Module, function: FunctionId, site: Site) -> Vec<Site> {
+    let (mut pending, mut entered) = (vec![function], FxHashMap::from_iter([(function, None)]));
+    while let Some(caller) = pending.pop().filter(|_| !entered.contains_key(&site.function)) {
+        for edge in Entries::of(module).from(caller) {
+            entered.entry(edge.target).or_insert_with(|| {
+                pending.push(edge.target);
+                Some(edge.site)
+            });
+        }
+    }
+    let mut chain: Vec<_> = std::iter::successors(Some(site), |site| *entered.get(&site.function)?).collect();
+    chain.reverse();
+    chain
+}
+
+/// Whether [`spmd_obstacle`] finds nothing, without the cost of explaining what it does find.
+pub(crate) fn is_convertible<'m>(facts: &mut impl Facts<'m, Module>, kernel: &Kernel) -> bool {
+    let effects = facts.get::<Behaviour>(kernel.function);
+    !effects.contains(Effects::BLOCKS_SPMD)
+        && !effects.may_serialize()
+        && spmd_obstacle(facts, kernel).is_none()
+}
+
 /// What in its code keeps a generic kernel from SPMD mode. The caller must read what [`effects_at`] does.
 pub fn spmd_obstacle<'m>(facts: &mut impl Facts<'m, Module>, kernel: &Kernel) -> Option<Obstacle> {
     let module = facts.program();
@@ -82,7 +106,7 @@ pub fn spmd_obstacle<'m>(facts: &mut impl Facts<'m, Module>, kernel: &Kernel) ->
         let advice = "Compile with optimization, and optimize before the runtime is inlined";
         return Some(at_init("the kernel must be left as it is, or holds code of the runtime", advice));
     }
-    if kernel.fork.is_none() || !kernel.has_state_machine {
+    if kernel.fork.is_none() || kernel.environment.or(kernel.mode_global(module)).is_none() {
         let advice = "Optimize the module before another pass gives it a state machine";
         return Some(at_init("the kernel does not start as clang makes kernels start", advice));
     }

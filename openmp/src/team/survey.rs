@@ -44,7 +44,10 @@ impl Summary for Survey {
         };
         let followed: FixedBitSet =
             module.globals().filter(|&global| is_followed(&module[global])).map(GlobalId::index).collect();
-        let has_work = !followed.is_clear() || has(Role::Barrier) || has(Role::BlockBarrier);
+        let has_work = crate::device::Device::of(module).is_linked
+            || !followed.is_clear()
+            || has(Role::Barrier)
+            || has(Role::BlockBarrier);
         let names = Graph::from_lists(module.functions().map(|function| named(module, function)));
         let mut survey = Survey {
             is_linked,

@@ -51,7 +51,14 @@ fn kernel_info_names_kernels_modes_regions_and_the_obstacle() {
 
 #[test]
 fn a_kernel_behind_a_debug_stub_is_found() {
-    assert_eq!(fact(&compile(PROGRAM, &["-g"]), "kernel-info", "_l6_debug__")["mode"], "generic");
+    assert_eq!(
+        fact(
+            &compile(PROGRAM, &["-g", "-O0", "-Xclang", "-disable-O0-optnone"]),
+            "kernel-info",
+            "_l6_debug__"
+        )["mode"],
+        "generic"
+    );
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! The `openmp` domain, and what its tests share.
 
+mod contexts;
 mod facts;
+mod generic;
 mod placement;
+mod programs;
+mod spmd;
 
 use crate::support::{self, llvm, run};
 use optimist::{LlvmModule, Optimist, ShownRemark};
@@ -89,3 +93,15 @@ pub fn remarks(ir: &str) -> Vec<ShownRemark> {
 pub fn said(ir: &str, id: &str) -> Vec<String> {
     remarks(ir).into_iter().filter(|remark| remark.id == id).map(|remark| remark.text).collect()
 }
+
+/// A function that returns nothing.
+pub fn function(header: &str, code: &str) -> String {
+    format!("define {header} {{\n{code}\n ret void\n}}")
+}
+
+/// A region's body, `@body`, that has an effect.
+pub const BODY: &str = "@sink = global i32 0
+define internal void @body(ptr %thread, ptr %bound) {
+  %old = atomicrmw add ptr @sink, i32 1 monotonic
+  ret void
+}";

@@ -11,10 +11,6 @@ fn escaping(name: &str, size: u64, align: u32) -> String {
     )
 }
 
-fn function(header: &str, code: &str) -> String {
-    format!("define {header} {{\n{code}\n ret void\n}}")
-}
-
 #[track_caller]
 fn assert_stays(parts: &[&str]) {
     let ir = device(parts);

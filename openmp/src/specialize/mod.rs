@@ -1,0 +1,111 @@
+//! Specializes device code for its calling context: converts kernels to SPMD mode, calls regions directly,
+//! and folds what the runtime would be asked.
+//!
+//! Edits cannot name code that other edits of their plan make, so a round does the first of these that is due:
+//!
+//! 1. It gives sequential code the shape that guards need.
+//! 2. It copies each function that runs in more than one context.
+//! 3. It rewrites each function for its one context.
+
+pub(crate) mod context;
+mod fold;
+mod versions;
+
+use crate::classes::Classes;
+use crate::code::Code;
+use crate::device::Device;
+use crate::entries::Entries;
+use crate::facts::Behaviour;
+use crate::spmd::{self, Conversion, Outcome};
+use crate::stale::{Gain, weaken};
+use fold::Folder;
+use optimist_ir::*;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+use versions::{Versions, context_at};
+
+/// The most rounds that the stage needs. Copies can make another kernel convertible, which starts it over once.
+pub(crate) const ROUNDS: usize = 7;
+
+pub(crate) struct Specialize;
+
+/// Asks for the effects of all that the kernels reach, and for all that their instructions' effects rest on.
+pub(crate) fn seed_kernels(solver: &mut Solver<'_>) {
+    let module = solver.program();
+    let kernels = || Device::of(module).kernels().iter().map(|kernel| kernel.function);
+    solver.seed::<Behaviour>(kernels());
+    if kernels().next().is_some() {
+        let wrappers =
+            module.functions().flat_map(|id| Entries::of(module).from(id)).filter(|it| it.argument.is_some());
+        solver.seed::<Behaviour>(wrappers.map(|edge| edge.target));
+    }
+}
+
+impl Rewriter for Specialize {
+    fn seed(&self, solver: &mut Solver<'_>) {
+        seed_kernels(solver);
+    }
+
+    fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
+        let module = solution.program();
+        if Device::of(module).kernels().is_empty() {
+            return;
+        }
+        let mut conversions = Vec::new();
+        for outcome in spmd::plan(solution) {
+            match outcome {
+                Outcome::Ready(conversion) => conversions.push(*conversion),
+                Outcome::Unshaped(steps) => plan.edits.extend(steps.into_iter().map(Edit::from)),
+                Outcome::Failed(..) => {}
+            }
+        }
+        if !plan.edits.is_empty() {
+            return;
+        }
+        let converted: FxHashSet<_> =
+            conversions.iter().flat_map(|it| &it.kernels).map(|it| it.function).collect();
+        let versions = Versions::find(solution, |kernel| converted.contains(&kernel));
+        match versions.separate() {
+            Some(copies) => plan.edits.push(Edit::Rewrite(copies)),
+            None => rewrite(solution, &versions, &conversions, plan),
+        }
+    }
+}
+
+/// A body that no longer asks the runtime is right only with its callers' rewrites, and the reverse. So the
+/// functions that contexts connect make one edit.
+fn rewrite(solution: &Solution<'_>, versions: &Versions, conversions: &[Conversion], plan: &mut Plan) {
+    let module = solution.program();
+    let mut classes = Classes::new(module.functions().len());
+    for &(_, edge, _) in versions.edges.iter().filter(|edge| versions.all[edge.2].1.is_some()) {
+        classes.merge(edge.site.function.index(), edge.target.index());
+    }
+    let (mut codes, mut with_barriers) = (BTreeMap::new(), Vec::new());
+    for conversion in conversions {
+        let code = codes
+            .entry(classes.of(conversion.kernels[0].function.index()))
+            .or_insert_with(|| Code::new(module));
+        conversion.write(module, code, plan);
+        with_barriers.extend(conversion.functions());
+    }
+    for &version in versions.all.iter().filter(|version| version.1.is_some()) {
+        let code = codes.entry(classes.of(version.0.index())).or_insert_with(|| Code::new(module));
+        let mut folder = Folder { solution, code, remarks: &mut plan.remarks, has_barrier: false };
+        for call in module.calls(version.0) {
+            if let Some(context) = context_at(module, version, call.site.inst) {
+                folder.fold(&call, context);
+            }
+        }
+        with_barriers.extend(folder.has_barrier.then_some(version.0));
+    }
+    // Each function above a new barrier must be convergent, also those that only now call it.
+    let starters =
+        versions.edges.iter().filter(|edge| edge.1.argument.is_some() && versions.all[edge.2].1.is_some());
+    with_barriers.extend(starters.map(|edge| edge.1.site.function));
+    let rewrites: Vec<_> =
+        codes.into_values().map(|code| code.rewrite).filter(|it| !it.steps.is_empty()).collect();
+    if !rewrites.is_empty() {
+        weaken(module, with_barriers, Gain::Barriers, plan);
+        plan.edits.extend(rewrites.into_iter().map(Edit::Rewrite));
+    }
+}
