@@ -240,3 +240,24 @@ fn a_kernel_environment_is_known_by_its_use() {
           %mode = load i8, ptr getelementptr (i8, ptr @renamed, i64 2)  ret i8 %mode }",
     );
 }
+
+#[test]
+fn dead_targets_of_a_switch_or_an_invoke_are_emptied() {
+    holds(
+        "declare void @never()
+        declare void @throws() noreturn
+        declare i32 @personality(...)
+        ; CHECK-LABEL: define {{.*}} @f(
+        ; CHECK-NOT: @never
+        define internal i32 @f(i32 %a) personality ptr @personality {
+          e: switch i32 %a, label %other [ i32 1, label %one  i32 2, label %two  i32 3, label %other ]
+          other: %v = phi i32 [ %a, %e ], [ %a, %e ]  call void @never()  br label %join
+          one: invoke void @throws() to label %after unwind label %pad
+          after: call void @never()  br label %join
+          pad: %x = landingpad { ptr, i32 } catch ptr null  br label %join
+          two: br label %join
+          join: %r = phi i32 [ %v, %other ], [ 5, %after ], [ 6, %pad ], [ 7, %two ]  ret i32 %r }
+        ; @f:return range(i32 6, 8)
+        define void @main() { %a = call i32 @f(i32 1)  %b = call i32 @f(i32 2)  ret void }",
+    );
+}
