@@ -32,6 +32,8 @@ pub struct Header {
     pub pointer_bits: u8,
     /// The module flags that have integer values.
     pub flags: Vec<(String, i64)>,
+    /// Whether `rustc` is the only compiler that it names.
+    pub is_from_rustc: bool,
 }
 
 impl Header {

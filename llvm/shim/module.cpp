@@ -107,6 +107,14 @@ char *optimist_demangle(const char *Name) { return LLVMCreateMessage(demangle(Na
 
 unsigned optimist_stack_space(LLVMModuleRef M) { return unwrap(M)->getDataLayout().getAllocaAddrSpace(); }
 
+// Linking keeps the name of each compiler that had a part in the module.
+bool optimist_is_from_rustc(LLVMModuleRef M) {
+  const NamedMDNode *Names = unwrap(M)->getNamedMetadata("llvm.ident");
+  return Names && Names->getNumOperands() != 0 && all_of(Names->operands(), [](const MDNode *Name) {
+           return cast<MDString>(Name->getOperand(0))->getString().starts_with("rustc ");
+         });
+}
+
 // Calls `Each` for every module flag that has an integer value.
 void optimist_module_flags(LLVMModuleRef M, void *State,
                            void (*Each)(void *, const char *, size_t, int64_t)) {

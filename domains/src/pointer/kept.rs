@@ -133,7 +133,10 @@ impl Attribute for Kept {
                     object = Object::InDoubt;
                 }
             }
-            for next in live.successors(body, block) {
+            // A dead edge of a `switch` or an `invoke` stays, and LLVM may move a load up along it.
+            let last = body.terminator(block);
+            let keeps_edges = live.contains(last) && matches!(body[last].op, Op::Switch | Op::Invoke);
+            for next in body.successors(block).filter(|&next| keeps_edges || live.has_edge(block, next)) {
                 let is_sure =
                     body.successors(block).len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
                 let object = if object == Object::InDoubt && !is_sure { Object::Lost } else { object };

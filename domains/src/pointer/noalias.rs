@@ -46,10 +46,12 @@ fn is_fresh(cx: &mut Cx<'_, NoAlias>, function: FunctionId, pointer: Value) -> b
 
 fn is_exclusive(cx: &mut Cx<'_, NoAlias>, site: Site, pointer: Value) -> bool {
     let (module, function) = (cx.program(), site.function);
+    // GPU threads share a `__restrict__` pointer, and count on barriers to order their accesses.
+    let may_wait = module.call(site).is_some_and(|call| call.has(Flags::CONVERGENT));
     let (object, value) = match module.digest::<Pointers>(function).trace(module, pointer).root() {
         Some(object @ Root::Stack(inst)) => (object, Value::Inst(inst)),
         Some(object @ Root::Argument(index))
-            if cx.get::<NoAlias>(function.argument(index as usize).into()) =>
+            if !may_wait && cx.get::<NoAlias>(function.argument(index as usize).into()) =>
         {
             (object, Value::Argument(index))
         }

@@ -1,8 +1,9 @@
 //! `nofree` on arguments: nothing is freed through a pointer based on the argument.
 //!
 //! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if the right to
-//! write through it never escapes and each call that is given it keeps it safe. An `sret` argument, or
-//! one that is both `noalias` and `dereferenceable`, is promised to last for the whole call.
+//! write through it never escapes and each call that is given it keeps it safe. An `sret` argument is promised
+//! to last for the whole call. So is a Rust reference, which is the only thing that `rustc` marks both `noalias`
+//! and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may be freed.
 
 use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
@@ -25,9 +26,10 @@ impl Attribute for NotFreed {
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
         let stated = module.port_attributes(argument.into());
+        let is_reference =
+            module.header().is_from_rustc && stated.has(Flags::NOALIAS) && stated.dereferenceable > 0;
         let is_stated = stated.has(Flags::NOFREE | Flags::READONLY | Flags::READNONE)
-            || module[argument.function].is_exact()
-                && (stated.has(Flags::SRET) || stated.has(Flags::NOALIAS) && stated.dereferenceable > 0);
+            || module[argument.function].is_exact() && (stated.has(Flags::SRET) || is_reference);
         (is_stated || !module[argument.function].is_exact() || !is_pointer(module, argument))
             .then_some(is_stated)
     }

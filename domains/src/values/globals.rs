@@ -83,8 +83,7 @@ fn initial(module: &Module, global: GlobalId, offset: i64, ty: Type) -> Values {
         .ok()
         .filter(|_| is_sure)
         .and_then(|offset| module[global].initial_value(offset, ty));
-    let is_as_loaded = |value: &Value| !matches!(*value, Value::Function(id) if module[id].space != 0);
-    value.filter(is_as_loaded).map_or(Values::Any, |value| Values::of_constant(module, value))
+    value.map_or(Values::Any, |value| Values::of_constant(module, value))
 }
 
 pub(super) fn load<'m>(

@@ -69,6 +69,7 @@ impl LlvmModule {
                 stack_space: optimist_stack_space(self.as_raw()) as u16,
                 pointer_bits: (8 * LLVMPointerSize(LLVMGetModuleDataLayout(self.as_raw()))).min(128) as u8,
                 flags,
+                is_from_rustc: optimist_is_from_rustc(self.as_raw()),
             }
         }
     }
@@ -161,7 +162,11 @@ impl Reader<'_> {
                 // SAFETY: the shim points only at data of the piece's size.
                 false => Content::Bytes(unsafe { slice(piece.bytes, piece.size as usize) }.into()),
                 true if piece.zero => Content::Zero,
-                true => Content::Value(self.value(&piece.value)),
+                true => Content::Value(match (self.value(&piece.value), piece.value.ty.into()) {
+                    // A piece has no type of its own, and takes a function for a pointer into space 0.
+                    (Value::Function(_), ty) if ty != Type::Pointer(0) => Value::Opaque(ty),
+                    (value, _) => value,
+                }),
             },
         };
         Global {

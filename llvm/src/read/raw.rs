@@ -185,6 +185,7 @@ unsafe extern "C" {
         list: *mut Interned,
     ) -> bool;
     pub fn optimist_stack_space(module: LLVMModuleRef) -> u32;
+    pub fn optimist_is_from_rustc(module: LLVMModuleRef) -> bool;
     pub fn optimist_module_flags(
         module: LLVMModuleRef,
         state: *mut c_void,

@@ -110,13 +110,46 @@ fn a_step_within_an_object_needs_the_object() {
 }
 
 #[test]
-fn only_a_promise_that_excludes_others_shows_that_nothing_is_freed() {
+fn only_a_rust_reference_is_promised_not_to_be_freed() {
+    for (compilers, claim) in [("!0", "nofree"), ("!1", "!nofree"), ("!0, !1", "!nofree"), ("", "!nofree")] {
+        holds(&format!(
+            "declare void @unknown(ptr)
+            ; @f:arg0 {claim}; @f:arg1 !nofree; @f:arg2 !nofree
+            define void @f(ptr noalias dereferenceable(8) %a, ptr dereferenceable(8) %b, ptr noalias %c) {{
+              call void @unknown(ptr %a)  call void @unknown(ptr %b)  call void @unknown(ptr %c)  ret void
+            }}
+            !llvm.ident = !{{{compilers}}}
+            !0 = !{{!\"rustc version 1.95.0\"}}
+            !1 = !{{!\"clang version 22.1.8\"}}"
+        ));
+    }
+}
+
+#[test]
+fn a_load_may_be_moved_along_a_dead_edge_that_stays() {
     holds(
-        "declare void @unknown(ptr)
-        ; @f:arg0 nofree; @f:arg1 !nofree; @f:arg2 !nofree
-        define void @f(ptr noalias dereferenceable(8) %a, ptr dereferenceable(8) %b, ptr noalias %c) {
-          call void @unknown(ptr %a)  call void @unknown(ptr %b)  call void @unknown(ptr %c)  ret void
+        "declare i1 @unknown()
+        ; @f:arg0 !dereferenceable
+        define i32 @f(ptr %p, i1 %frees) {
+          store i32 0, ptr %p  br i1 %frees, label %free, label %read
+        free: %c = call i1 @unknown()  %n = zext i1 %c to i8
+          switch i8 %n, label %read [ i8 0, label %zero  i8 1, label %one ]
+        read: %x = load i32, ptr %p  ret i32 %x
+        zero: ret i32 0
+        one: ret i32 1
         }",
+    );
+}
+
+#[test]
+fn threads_that_share_a_noalias_pointer_may_meet_in_a_callee() {
+    holds(
+        "declare void @barrier() convergent
+        ; @waits:arg0 !noalias
+        define internal i8 @waits(ptr %p) convergent {
+          store i8 0, ptr %p  call void @barrier()  %x = load i8, ptr %p  ret i8 %x
+        }
+        define i8 @f(ptr noalias %p) convergent { %x = call i8 @waits(ptr %p)  ret i8 %x }",
     );
 }
 
