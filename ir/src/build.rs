@@ -56,10 +56,12 @@ pub enum Build {
     Split(Operand),
     /// Sends the edges from these predecessors to a block through one new block.
     Forward(FunctionId, Vec<BlockId>, BlockId),
+    /// Sends these edges through one new block, which then switches to where each was going.
+    Funnel(FunctionId, Vec<(BlockId, BlockId)>),
     /// After all other steps, gives phis to each value that no longer dominates its uses. On the ways round
     /// its definition it is undefined.
     RepairDominance(FunctionId),
-    /// After all other steps, turns stack slots that are only loaded and stored whole into values.
+    /// After all other steps, turns stack slots that are only loaded and stored into values: LLVM's SROA.
     PromoteSlots(FunctionId),
     /// Makes an indirect call test for this function, and call it directly.
     TryCallee(Site, FunctionId),
@@ -108,6 +110,7 @@ impl Build {
             | Build::Split(Operand::Existing(function, _))
             | Build::Block(function)
             | Build::Forward(function, ..)
+            | Build::Funnel(function, _)
             | Build::RepairDominance(function)
             | Build::PromoteSlots(function) => Some(function),
             Build::Move(site, _)

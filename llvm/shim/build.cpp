@@ -1,12 +1,16 @@
 // The parts of making new code that the C API lacks. src/apply/build.rs is the other half.
+#include "llvm/ADT/MapVector.h"
+#include "llvm/Analysis/AssumptionCache.h"
+#include "llvm/Analysis/TargetTransformInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/Module.h"
+#include "llvm/IR/PassInstrumentation.h"
+#include "llvm/Transforms/Scalar/SROA.h"
 #include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/CallPromotionUtils.h"
 #include "llvm/Transforms/Utils/Cloning.h"
-#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 #include "llvm/Transforms/Utils/SSAUpdater.h"
 
 using namespace llvm;
@@ -26,20 +30,6 @@ Constant *withInteger(const DataLayout &Layout, Constant *Old, uint64_t Offset, 
     Parts.push_back(Old->getAggregateElement(Part));
   Parts[Index] = withInteger(Layout, Parts[Index], Offset - Fields->getElementOffset(Index), Number);
   return Parts[Index] ? ConstantStruct::get(Struct, Parts) : nullptr;
-}
-
-// Where the stack has an address space of its own, clang reaches each slot through a cast.
-void bypassCasts(AllocaInst &Slot) {
-  const auto IsAddress = [](const Use &U) {
-    const auto *I = cast<Instruction>(U.getUser());
-    return !I->isVolatile() && (isa<LoadInst>(I) || (isa<StoreInst>(I) && U.getOperandNo() == 1));
-  };
-  for (User *U : to_vector(Slot.users()))
-    if (auto *Cast = dyn_cast<AddrSpaceCastInst>(U); Cast && all_of(Cast->uses(), IsAddress)) {
-      for (Use &Address : make_early_inc_range(Cast->uses()))
-        Address.set(&Slot);
-      Cast->eraseFromParent();
-    }
 }
 
 } // namespace
@@ -90,6 +80,25 @@ void optimist_forward(LLVMBasicBlockRef To, LLVMBasicBlockRef *From, size_t Coun
   SplitBlockPredecessors(unwrap(To), ArrayRef(reinterpret_cast<BasicBlock **>(From), Count), ".join");
 }
 
+void optimist_funnel(const std::array<BasicBlock *, 2> *Edges, size_t Count) {
+  MapVector<BasicBlock *, SmallVector<BasicBlock *>> Sources;
+  for (const auto &[From, To] : ArrayRef(Edges, Count))
+    Sources[To].push_back(From);
+  BasicBlock *First = Sources.front().first;
+  IRBuilder<> B(BasicBlock::Create(First->getContext(), "funnel", First->getParent(), First));
+  PHINode *Way = B.CreatePHI(B.getInt32Ty(), Sources.size());
+  SwitchInst *Choice = B.CreateSwitch(Way, First);
+  for (const auto &[To, From] : Sources) {
+    BasicBlock *Mouth = SplitBlockPredecessors(To, From, ".way");
+    ConstantInt *Number = B.getInt32(Way->getNumIncomingValues());
+    Way->addIncoming(Number, Mouth);
+    Mouth->getTerminator()->setSuccessor(0, B.GetInsertBlock());
+    To->replacePhiUsesWith(Mouth, B.GetInsertBlock());
+    if (To != First)
+      Choice->addCase(Number, To);
+  }
+}
+
 void optimist_repair_dominance(LLVMValueRef Function) {
   auto &F = *unwrap<llvm::Function>(Function);
   const DominatorTree Tree(F);
@@ -108,17 +117,13 @@ void optimist_repair_dominance(LLVMValueRef Function) {
   }
 }
 
-void optimist_promote_slots(LLVMValueRef Function) {
-  auto &F = *unwrap<llvm::Function>(Function);
-  SmallVector<AllocaInst *> Slots;
-  for (Instruction &I : F.getEntryBlock())
-    if (auto *Slot = dyn_cast<AllocaInst>(&I)) {
-      bypassCasts(*Slot);
-      if (isAllocaPromotable(Slot))
-        Slots.push_back(Slot);
-    }
-  DominatorTree Tree(F);
-  PromoteMemToReg(Slots, Tree);
+void optimist_promote_slots(LLVMValueRef F) {
+  FunctionAnalysisManager Analyses;
+  Analyses.registerPass([] { return PassInstrumentationAnalysis(); });
+  Analyses.registerPass([] { return DominatorTreeAnalysis(); });
+  Analyses.registerPass([] { return TargetIRAnalysis(); });
+  Analyses.registerPass([] { return AssumptionAnalysis(); });
+  SROAPass(SROAOptions::PreserveCFG).run(*unwrap<Function>(F), Analyses);
 }
 
 void optimist_try_callee(LLVMValueRef Call, LLVMValueRef Callee) {

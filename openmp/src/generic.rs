@@ -5,7 +5,6 @@ use crate::code::{Code, I32, NULL, POINTER, int, knows_block_size};
 use crate::device::{Device, Kernel, Mode, field};
 use crate::entries::Entries;
 use crate::facts::{Behaviour, Effects, Obstacle, ReachedRegions, path_from, spmd_obstacle, subject, trace};
-use crate::specialize::seed_kernels;
 use crate::spmd::{self, Outcome};
 use optimist_framework::Registry;
 use optimist_ir::*;
@@ -15,7 +14,12 @@ pub(crate) struct Conclude;
 
 impl Rewriter for Conclude {
     fn seed(&self, solver: &mut Solver<'_>) {
-        seed_kernels(solver);
+        let module = solver.program();
+        let open = Device::of(module)
+            .kernels()
+            .iter()
+            .filter(|it| it.mode == Mode::Generic || says_it_nests(module, it));
+        solver.seed::<Behaviour>(open.map(|kernel| kernel.function));
     }
 
     fn plan_module(&self, mut solution: &Solution<'_>, plan: &mut Plan) {
@@ -36,18 +40,25 @@ impl Rewriter for Conclude {
                 report(kernel, &Obstacle { chain, ..obstacle.clone() });
             }
         }
-        for kernel in kernels.iter().filter(|kernel| kernel.fork.is_some()) {
-            let may_nest = solution
-                .get::<Behaviour>(kernel.function)
-                .intersects(Effects::NESTS | Effects::HIDES_REGIONS);
-            if let Some(environment) = kernel.environment
-                && !may_nest
-                && kernel.field(module, field::MAY_NEST, 8) != Some(0)
-            {
-                plan.edits.push(Step::Build(Build::SetInitializer(environment, field::MAY_NEST, 0)).into());
-            }
-        }
+        clear_nesting(solution, plan);
     }
+}
+
+fn says_it_nests(module: &Module, kernel: &Kernel) -> bool {
+    kernel.fork.is_some() && kernel.field(module, field::MAY_NEST, 8).is_some_and(|flag| flag != 0)
+}
+
+/// Clears the nesting flag of each kernel in which no region can start another.
+pub(crate) fn clear_nesting(solution: &Solution<'_>, plan: &mut Plan) {
+    let module = solution.program();
+    let is_flat = |kernel: &&Kernel| {
+        says_it_nests(module, kernel)
+            && !solution.get::<Behaviour>(kernel.function).intersects(Effects::NESTS | Effects::HIDES_REGIONS)
+    };
+    let environments =
+        Device::of(module).kernels().iter().filter(is_flat).filter_map(|kernel| kernel.environment);
+    plan.edits
+        .extend(environments.map(|id| Step::Build(Build::SetInitializer(id, field::MAY_NEST, 0)).into()));
 }
 
 /// Gives a generic kernel's workers a loop that calls its regions directly, in place of the runtime's.

@@ -3,6 +3,7 @@
 //! [`runtime`] describes the device runtime and [`device`] finds the kernels. [`facts`] has the analyses, and
 //! each stage of [`domain`] solves some of them, decides, and edits.
 
+mod chunks;
 mod classes;
 mod code;
 pub mod device;

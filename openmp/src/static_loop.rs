@@ -132,4 +132,7 @@ pub(crate) fn expand(
         code.insert(at, New::Store(value, address, None));
     }
     code.step(Step::Erase(call.site));
+    if schedule == Schedule::Chunks && is_signed && call.arguments()[8].signed() == Some(1) {
+        crate::chunks::sharpen(code, module, call);
+    }
 }

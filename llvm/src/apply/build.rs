@@ -24,6 +24,7 @@ unsafe extern "C" {
     fn optimist_replace_in(inst: LLVMValueRef, old: LLVMValueRef, new: LLVMValueRef);
     fn optimist_split(before: LLVMValueRef) -> LLVMValueRef;
     fn optimist_forward(to: LLVMBasicBlockRef, from: *mut LLVMBasicBlockRef, count: usize);
+    fn optimist_funnel(edges: *const [LLVMBasicBlockRef; 2], count: usize);
     fn optimist_repair_dominance(function: LLVMValueRef);
     fn optimist_promote_slots(function: LLVMValueRef);
     fn optimist_try_callee(call: LLVMValueRef, callee: LLVMValueRef);
@@ -79,6 +80,12 @@ impl Applier<'_> {
                 Build::Forward(function, ref from, to) => {
                     let mut from: Vec<_> = from.iter().map(|&block| self.block(function, block)).collect();
                     optimist_forward(self.block(function, to), from.as_mut_ptr(), from.len());
+                }
+                Build::Funnel(function, ref edges) => {
+                    let ends = |&edge: &(_, _)| <[_; 2]>::from(edge).map(|block| self.block(function, block));
+                    let edges: Vec<_> = edges.iter().map(ends).collect();
+                    optimist_funnel(edges.as_ptr(), edges.len());
+                    self.built.to_repair.insert(function);
                 }
                 Build::RepairDominance(function) => _ = self.built.to_repair.insert(function),
                 Build::PromoteSlots(function) => _ = self.built.to_promote.insert(function),

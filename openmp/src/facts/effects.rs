@@ -207,12 +207,7 @@ pub(crate) fn callee_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call
     if call.info.callee == Callee::Assembly {
         return Effects::HARDWARE | Effects::UNKNOWN_CODE.when(!assumes(facts, call, &["ompx_no_call_asm"]));
     }
-    // A body that the linker may replace is still a warning.
-    let inner = call.callee().into_iter().flat_map(|callee| module.calls(callee));
-    let intrinsics = inner.filter_map(|call| {
-        Some(intrinsic_effects(&call, &call.function.filter(|it| it.intrinsic.is_some())?.name))
-    });
-    let warning = intrinsics.collect::<Effects>() & (Effects::HARDWARE_SYNC | Effects::BLOCKS_SPMD);
+    let warning = call.callee().map_or(Effects::empty(), |callee| module.digest::<Warning>(callee).0);
     let constructs = Effects::HIDES_REGIONS | Effects::BARRIER;
     let routines = Effects::ASKS_ACTIVE | Effects::RESIZES;
     let ruled_out = if assumes(facts, call, &["omp_no_openmp"]) {
@@ -225,6 +220,19 @@ pub(crate) fn callee_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call
             | routines.when(assumes(facts, call, &["omp_no_openmp_routines"]))
     };
     Effects::UNKNOWN_CODE - ruled_out | warning
+}
+
+/// What a body does to the hardware's threads. It counts even where the linker may replace that body, and
+/// whatever is assumed of it.
+struct Warning(Effects);
+
+impl Digest for Warning {
+    fn scan(module: &Module, function: FunctionId) -> Self {
+        let intrinsics = module.calls(function).filter(|call| call.intrinsic().is_some());
+        let all: Effects =
+            intrinsics.filter_map(|call| Some(intrinsic_effects(&call, &call.function?.name))).collect();
+        Warning(all & (Effects::HARDWARE_SYNC | Effects::BLOCKS_SPMD))
+    }
 }
 
 fn intrinsic_effects(call: &Call<'_>, name: &str) -> Effects {

@@ -3,6 +3,7 @@
 use super::context::{Context, Launch, Team};
 use crate::code::{Code, I32, NULL, POINTER, int};
 use crate::device::{Device, Mode};
+use crate::entries::Entries;
 use crate::facts::body_effects;
 use crate::regions::{Region, Request, argument};
 use crate::runtime::{Query, Routine};
@@ -149,6 +150,12 @@ impl Folder<'_, '_> {
             arguments.push(self.code.insert(at, New::Cast(CastOp::PtrToInt, capture, ty)));
         }
         self.code.insert(at, New::Call(body.into(), arguments));
+        // clang calls every body `norecurse`, which a direct call would let LLVM act on.
+        if Entries::of(self.solution.program()).is_recursive(body) {
+            self.code.step(Step::Annotate(Target::Function(body), Annotation::Remove(Flags::NORECURSE)));
+        }
+        // With the array gone, the captures are seen to be plain arguments.
+        self.code.build(Build::PromoteSlots(site.function));
         first
     }
 

@@ -13,11 +13,14 @@ mod versions;
 
 use crate::classes::Classes;
 use crate::code::Code;
-use crate::device::Device;
+use crate::device::{Device, Mode};
 use crate::entries::Entries;
 use crate::facts::Behaviour;
+use crate::generic::clear_nesting;
+use crate::runtime::Routine;
 use crate::spmd::{self, Conversion, Outcome};
 use crate::stale::{Gain, weaken};
+use crate::static_loop::Schedule;
 use fold::Folder;
 use optimist_ir::*;
 use rustc_hash::FxHashSet;
@@ -25,30 +28,39 @@ use std::collections::BTreeMap;
 use versions::{Versions, context_at};
 
 /// The most rounds that the stage needs. Copies can make another kernel convertible, which starts it over once.
-pub(crate) const ROUNDS: usize = 7;
+pub(crate) const ROUNDS: usize = 9;
 
 pub(crate) struct Specialize;
 
-/// Asks for the effects of all that the kernels reach, and for all that their instructions' effects rest on.
-pub(crate) fn seed_kernels(solver: &mut Solver<'_>) {
-    let module = solver.program();
-    let kernels = || Device::of(module).kernels().iter().map(|kernel| kernel.function);
-    solver.seed::<Behaviour>(kernels());
-    if kernels().next().is_some() {
-        let wrappers =
-            module.functions().flat_map(|id| Entries::of(module).from(id)).filter(|it| it.argument.is_some());
-        solver.seed::<Behaviour>(wrappers.map(|edge| edge.target));
-    }
+/// Whether a kernel is generic, or the user's code has a call that a context could simplify.
+fn has_work(module: &Module) -> bool {
+    let device = Device::of(module);
+    let is_foldable = |call: Call<'_>| match device.routine(&call) {
+        Some(Routine::StaticLoop { .. }) => Schedule::of(&call) != Schedule::Teams,
+        routine => matches!(
+            routine,
+            Some(Routine::Parallel | Routine::Query(_) | Routine::Barrier | Routine::Reduce)
+        ),
+    };
+    let mut calls =
+        module.definitions().filter(|&id| device.is_user(module, id)).flat_map(|id| module.calls(id));
+    !device.kernels().is_empty()
+        && (device.kernels().iter().any(|kernel| kernel.mode == Mode::Generic) || calls.any(is_foldable))
 }
 
 impl Rewriter for Specialize {
     fn seed(&self, solver: &mut Solver<'_>) {
-        seed_kernels(solver);
+        let module = solver.program();
+        if has_work(module) {
+            let edges = module.functions().flat_map(|function| Entries::of(module).from(function));
+            solver.seed::<Behaviour>(Device::of(module).kernels().iter().map(|kernel| kernel.function));
+            solver.seed::<Behaviour>(edges.filter(|edge| edge.argument.is_some()).map(|edge| edge.target));
+        }
     }
 
     fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
         let module = solution.program();
-        if Device::of(module).kernels().is_empty() {
+        if !has_work(module) {
             return;
         }
         let mut conversions = Vec::new();
@@ -106,6 +118,7 @@ fn rewrite(solution: &Solution<'_>, versions: &Versions, conversions: &[Conversi
         codes.into_values().map(|code| code.rewrite).filter(|it| !it.steps.is_empty()).collect();
     if !rewrites.is_empty() {
         weaken(module, with_barriers, Gain::Barriers, plan);
+        clear_nesting(solution, plan);
         plan.edits.extend(rewrites.into_iter().map(Edit::Rewrite));
     }
 }

@@ -13,7 +13,7 @@ use optimist_ir::*;
 use rustc_hash::FxHashSet;
 
 /// Every thread would have to fill its own copy of a larger variable, which costs more than sharing one.
-const MOST_PRIVATE_BYTES: u64 = 512;
+const MOST_PRIVATE_BYTES: u64 = 4 << 10;
 
 /// The locals that cannot be private.
 #[derive(Default)]

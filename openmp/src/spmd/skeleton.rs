@@ -8,7 +8,7 @@ use crate::classes::Classes;
 use fixedbitset::FixedBitSet;
 use optimist_framework::graph::{Graph, Lists};
 use optimist_ir::*;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A loop or a branch with no anchor, one way in and one way out.
 #[derive(Debug)]
@@ -69,6 +69,10 @@ impl Skeleton {
         anchors: &[InstId],
     ) -> Result<Skeleton, Flaw> {
         let mut flow = Flow::new(body, anchors)?;
+        let funnels = flow.funnels(function, anchors);
+        if !funnels.is_empty() {
+            return Err(Flaw::Unshaped(funnels));
+        }
         let shapes = flow.shapes();
         let forwards: Vec<_> = shapes.iter().flat_map(|shape| shape.forwards(function, body)).collect();
         if !forwards.is_empty() {
@@ -180,6 +184,40 @@ impl<'m> Flow<'m> {
             }
         }
         Lists::grouped(exit as usize, &pairs)
+    }
+
+    /// The blocks of the natural loop at `header`, if there is one and it avoids `barred`.
+    fn loop_at(&self, header: BlockId, barred: &FixedBitSet) -> Option<BTreeSet<BlockId>> {
+        let goes_back = |from: &BlockId| self.body.dominators().dominates(header, *from);
+        let mut pending: Vec<_> = self.body.predecessors(header).filter(goes_back).collect();
+        let mut blocks =
+            (!pending.is_empty() && !barred[header.index()]).then(|| BTreeSet::from([header]))?;
+        while let Some(block) = pending.pop() {
+            if barred[block.index()] {
+                return None;
+            } else if blocks.insert(block) {
+                pending.extend(self.body.predecessors(block).filter(goes_back));
+            }
+        }
+        Some(blocks)
+    }
+
+    /// All threads would follow a loop whose way out decides whether an anchor runs, with barriers in every
+    /// round. These steps give each such loop one way out, after which a single branch decides.
+    fn funnels(&self, function: FunctionId, anchors: &[InstId]) -> Vec<Step> {
+        let (mut barred, mut steps) = (FixedBitSet::with_capacity(self.returning.len()), Vec::new());
+        barred.extend(anchors.iter().map(|&anchor| self.body[anchor].block.index()));
+        for &header in self.body.cfg().order().iter().filter(|block| self.returning[block.index()]) {
+            let Some(blocks) = self.loop_at(header, &barred) else { continue };
+            barred.extend(blocks.iter().map(|block| block.index()));
+            let edges = blocks.iter().flat_map(|&from| self.successors(from).map(move |to| (from, to)));
+            let exits: BTreeSet<_> = edges.filter(|edge| !blocks.contains(&edge.1)).collect();
+            let has_several = exits.iter().any(|edge| Some(edge.1) != exits.first().map(|first| first.1));
+            if has_several && blocks.iter().any(|block| self.followed[block.index()]) {
+                steps.push(Step::Build(Build::Funnel(function, exits.into_iter().collect())));
+            }
+        }
+        steps
     }
 
     fn is_head(&self, block: BlockId) -> bool {

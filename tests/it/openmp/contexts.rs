@@ -70,6 +70,38 @@ fn a_nested_region_is_called_directly_and_the_nesting_flag_cleared() {
 }
 
 #[test]
+fn a_capture_of_a_nested_region_moves_to_the_stack() {
+    let source = "void run(int *out) {
+    #pragma omp target parallel for map(out[:64])
+      for (int i = 0; i < 64; i++) {
+        int sum = 0;
+    #pragma omp parallel
+        sum += i;
+        out[i] = sum;
+      }
+    }";
+    check(
+        &compile(source, &[]),
+        "CHECK-NOT: addrspace(3)\nCHECK-NOT: call {{.*}}@__kmpc_{{alloc_shared|parallel}}",
+    );
+}
+
+#[test]
+fn chunks_of_one_iteration_leave_a_single_loop() {
+    let loops = |chunk: u32| {
+        let source = format!(
+            "void run(int *out, int n) {{\n#pragma omp target parallel for schedule(static, {chunk}) map(out[:n])
+            for (int i = 0; i < n; i++) out[i] = i; }}"
+        );
+        let load = format!("-load-pass-plugin={}", support::plugin());
+        let words = [&load, "-passes=lto-pre-link<O1>,print<loops>", "-disable-output"];
+        let output = support::attempt(&mut llvm("opt", words), compile(&source, &[]));
+        String::from_utf8_lossy(&output.stderr).matches("Loop at depth").count()
+    };
+    assert_eq!((loops(1), loops(2)), (1, 2));
+}
+
+#[test]
 fn only_a_region_that_does_nothing_and_ends_is_deleted() {
     let deleted = |code: &str| {
         let idle = function("internal void @idle(ptr %a, ptr %b)", code);

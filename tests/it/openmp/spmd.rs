@@ -56,6 +56,18 @@ fn one_guard_holds_a_whole_loop() {
 }
 
 #[test]
+fn a_loop_whose_way_out_decides_on_a_region_is_still_guarded_whole() {
+    let code = "br label %loop
+        loop:\n %seen = load volatile i1, ptr %data\n br i1 %seen, label %work, label %again
+        again:\n %over = load volatile i1, ptr %data\n br i1 %over, label %done, label %loop
+        work:\n REGION\n br label %done
+        done:";
+    let ir = generic(code, "");
+    assert!(said(&ir, "OMP120")[0].contains("with 1 guard."));
+    assert_eq!(outline(&ir).matches("barrier").count(), 1);
+}
+
+#[test]
 fn what_the_team_needs_of_a_guard_is_broadcast() {
     let code = "%ticket = load i32, ptr %data
         store i32 0, ptr %data
