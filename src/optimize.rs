@@ -126,6 +126,7 @@ impl Optimist {
                 let (edits, updates, threads) = (plan.edits.len(), solver.total.updates, workers.threads());
                 log::debug!("{name}: {}: {edits} edits, {updates} updates, {threads} threads", stage.name);
                 let seconds = std::mem::take(&mut watch.seconds);
+                log::trace!("{name}: {}: {seconds:?}", stage.name);
                 report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
                 report.changed = report.changed.max(changed);
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}

@@ -167,6 +167,8 @@ pub struct Signature {
     /// Copies from the function's own attributes, which nearly every rule asks for.
     pub(crate) flags: Flags,
     pub(crate) memory: Memory,
+    /// Whether any parameter is [copied](Flags::COPIED).
+    pub(crate) has_copies: bool,
 }
 
 impl Default for Signature {
@@ -181,7 +183,8 @@ impl FromIterator<Arc<Attributes>> for Signature {
     fn from_iter<I: IntoIterator<Item = Arc<Attributes>>>(positions: I) -> Self {
         let positions: Arc<[_]> = positions.into_iter().collect();
         let own = positions.first().map_or(&NO_ATTRIBUTES, |own| own);
-        Signature { flags: own.flags, memory: own.memory, positions }
+        let has_copies = positions.iter().any(|position| position.has(Flags::COPIED));
+        Signature { flags: own.flags, memory: own.memory, has_copies, positions }
     }
 }
 

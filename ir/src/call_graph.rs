@@ -13,14 +13,18 @@ pub struct Caller {
     /// For a broker, which of its [callbacks](Function::callbacks) this is. The call then happens at some
     /// later time, any number of times, and perhaps on another thread.
     pub callback: Option<u16>,
+    /// Whether the call's own attributes have any argument [copied](crate::Flags::COPIED).
+    pub makes_copies: bool,
 }
 
 impl Caller {
-    /// The caller's value that parameter `index` receives, if that is known.
+    /// The caller's value that parameter `index` receives, if that is known. The callee must have that parameter.
     #[inline]
     pub fn argument(self, module: &Module, index: usize) -> Option<Value> {
+        let Some(callback) = self.callback else {
+            return module[self.site.function].body.operands(self.site.inst).get(index).copied();
+        };
         let call = module.call(self.site)?;
-        let Some(callback) = self.callback else { return call.arguments().get(index).copied() };
         let callback = &call.function?.callbacks[usize::from(callback)];
         let source = match callback.payload.get(index) {
             Some(&source) => source?,
@@ -60,11 +64,12 @@ impl CallGraph {
             for call in body.calls() {
                 let Callee::Direct(callee) = call.callee else { continue };
                 let site = FunctionId(id).at(call.inst);
-                entries.push((callee.0, Caller { site, callback: None }));
+                let direct = Caller { site, callback: None, makes_copies: call.signature.has_copies };
+                entries.push((callee.0, direct));
                 for (callback, number) in functions[callee.index()].callbacks.iter().zip(0..) {
                     let arguments = &body.operands(call.inst)[..call.arguments as usize];
                     if let Some(&Value::Function(target)) = arguments.get(callback.callee) {
-                        entries.push((target.0, Caller { site, callback: Some(number) }));
+                        entries.push((target.0, Caller { callback: Some(number), ..direct }));
                         // A broker that also passes the pointer on, or names it twice, may leak it.
                         let brokered = &functions[callee.index()].callbacks;
                         let is_plain =

@@ -30,8 +30,8 @@ pub fn passed(module: &Module, parameter: Argument, caller: Caller) -> Option<Va
             && !matches!(ty, Type::Data | Type::Other))
         .then_some(value);
     }
-    let is_copied =
-        module.call(caller.site)?.info.signature.parameter(parameter.index as usize).has(Flags::COPIED);
+    let is_copied = caller.makes_copies
+        && module.call(caller.site)?.info.signature.parameter(parameter.index as usize).has(Flags::COPIED);
     (!is_copied).then_some(value)
 }
 
