@@ -169,7 +169,13 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
         heir: Option<Cause<P::Place>>,
     ) -> B::State {
         match self.registry.known::<B>(node.kind, self.program, key) {
-            Some(known) if !self.tells_known => known,
+            Some(known) if !self.tells_known => {
+                // Any tile may note it, as it is the same whoever does, and a read of it does not count.
+                if let Some(cells) = self.view.and_then(|(boards, _)| boards.cells::<B::State>(node.kind)) {
+                    cells.settle(node.key, KNOWN, known.clone());
+                }
+                known
+            }
             known => {
                 self.reads += 1;
                 let state = self.source.read(node, key.unit(self.program), heir);
@@ -180,6 +186,9 @@ impl<'a, P: Program, A: Attribute<Program = P>> Cx<'a, A> {
 
     #[inline]
     fn meet(&mut self, state: &A::State, cause: Cause<P::Place>) {
+        if state.is_best() {
+            return;
+        }
         let met = self.state.meet(state);
         if met != self.state {
             self.state = met;

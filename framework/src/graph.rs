@@ -28,6 +28,18 @@ impl<T: Copy> Lists<T> {
         all
     }
 
+    /// Cuts `items` into lists of these lengths, which must add up to theirs.
+    pub fn from_lengths(items: Vec<T>, lengths: impl ExactSizeIterator<Item = u32>) -> Self {
+        let (mut starts, mut end) = (Vec::with_capacity(lengths.len() + 1), 0);
+        starts.push(0);
+        starts.extend(lengths.map(|length| {
+            end += length;
+            end
+        }));
+        assert_eq!(end as usize, items.len(), "the lists hold all items");
+        Self { starts, items }
+    }
+
     /// Sorts `(list, item)` pairs into `len` lists, keeping their order within each.
     pub fn grouped(len: usize, pairs: &[(u32, T)]) -> Self {
         let mut starts = vec![0u32; len + 1];
@@ -44,6 +56,7 @@ impl<T: Copy> Lists<T> {
     }
 
     /// Appends one list.
+    #[inline]
     pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
         self.items.extend(list);
         self.starts.push(self.items.len() as u32);

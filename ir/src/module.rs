@@ -151,7 +151,10 @@ impl Module {
     /// A function's calls and invokes, in order.
     #[inline]
     pub fn calls(&self, function: FunctionId) -> impl DoubleEndedIterator<Item = Call<'_>> + Clone {
-        self[function].body.calls().iter().map(move |info| self.view(function, info))
+        self[function].body.calls().iter().map(
+            #[inline(always)]
+            move |info| self.view(function, info),
+        )
     }
 
     #[inline(always)]

@@ -96,6 +96,7 @@ public:
     callbacks(F);
     BlockIds.resize(F.getMaxBlockNumber());
     uint32_t Blocks = 0;
+    Edges = Calls = 0;
     for (const BasicBlock &Block : F)
       BlockIds[Block.getNumber()] = Blocks++;
     for (const BasicBlock &Block : F)
@@ -111,6 +112,9 @@ public:
             slice(Callbacks),
             {Name.data(), Name.size()},
             F.getAttributes().getRawPointer(),
+            Blocks,
+            Edges,
+            Calls,
             F.getAddressSpace(),
             rawLinkage(F),
             F.isVarArg(),
@@ -152,6 +156,8 @@ private:
   SmallVector<RawPiece, 0> Pieces;
   DenseMap<const void *, uint32_t> Numbers;
   const Instruction *Previous = nullptr;
+  uint32_t Edges = 0, Calls = 0;
+
   SmallVector<std::pair<unsigned, MDNode *>> Attached;
 
   static uint64_t bytes(TypeSize Size) { return Size.isScalable() ? Unknown : Size.getFixedValue(); }
@@ -325,7 +331,8 @@ private:
     return HasPromises | MayPoison;
   }
 
-  void call(RawInst &Raw, const CallBase &Call) const {
+  void call(RawInst &Raw, const CallBase &Call) {
+    Calls++;
     const auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
     const bool Differs = Callee && (Callee->getFunctionType() != Call.getFunctionType() ||
                                     Callee->getCallingConv() != Call.getCallingConv());
@@ -423,10 +430,14 @@ private:
           Operands.push_back(value(*Operand));
     if (I.isTerminator()) {
       Raw.Flags |= EndsBlock;
+      Edges += I.getNumSuccessors();
       for (const unsigned Index : seq(I.getNumSuccessors()))
         Labels.push_back(BlockIds[I.getSuccessor(Index)->getNumber()]);
     }
-    number(I, MutableArrayRef<RawValue>(Operands).drop_front(FirstOperand));
+    const auto Own = MutableArrayRef<RawValue>(Operands).drop_front(FirstOperand);
+    number(I, Own);
+    for (const RawValue &Operand : Own)
+      Raw.HasSymbols |= Operand.Kind == ValueKind::Function || Operand.Kind == ValueKind::Global;
     Raw.Operands = Operands.size() - FirstOperand;
     Raw.Labels = Labels.size() - FirstLabel;
   }

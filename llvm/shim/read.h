@@ -53,6 +53,7 @@ struct RawInst {
   uint16_t Flags;
   uint8_t AlignLog2;
   uint8_t Ordering; // As optimist_ir::Ordering.
+  bool HasSymbols;  // Whether an operand may be a function or a global.
 };
 
 struct RawRange {
@@ -83,6 +84,7 @@ struct RawFunction {
   RawSlice<int64_t> Callbacks;
   RawSlice<char> Intrinsic;
   const void *Attributes;
+  uint32_t Blocks, Edges, Calls;
   uint32_t Space;
   RawLinkage Linkage;
   bool Variadic, HiddenUses, HiddenCode;

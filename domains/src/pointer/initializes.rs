@@ -52,6 +52,12 @@ impl Lattice for Spans {
     fn worst() -> Self {
         Spans::default()
     }
+    fn is_best(&self) -> bool {
+        self.0[..] == [(i64::MIN, i64::MAX)]
+    }
+    fn is_worst(&self) -> bool {
+        self.0.is_empty()
+    }
     fn meet(&self, other: &Self) -> Self {
         let overlaps = self.0.iter().flat_map(|a| other.0.iter().map(move |b| (a.0.max(b.0), a.1.min(b.1))));
         Spans(overlaps.filter(|span| span.0 < span.1).collect())

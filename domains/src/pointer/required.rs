@@ -13,7 +13,6 @@ use optimist_framework::lattice::Row;
 use optimist_framework::{Attribute, Cx, Lattice};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
-use smallvec::{SmallVec, smallvec};
 
 /// The walk looks at no more blocks than this, which also bounds its depth.
 const BLOCKS: usize = 64;
@@ -76,14 +75,14 @@ impl Need {
     }
 }
 
-type Needs = SmallVec<[Need; 6]>;
+/// By argument, or empty if nothing is needed.
+type Needs = Vec<Need>;
 
 struct Walk<'a, 'm> {
     cx: &'a mut Cx<'m, Required>,
     function: FunctionId,
-    live: Live,
+    live: &'a Live,
     pointers: &'m Pointers,
-    nothing: Needs,
     /// What is needed from each block on. A block that is being walked needs nothing.
     blocks: FxHashMap<BlockId, Needs>,
 }
@@ -111,6 +110,7 @@ impl Walk<'_, '_> {
         let nonnull = offset == Some(0) && need.nonnull
             || excludes_null && (bytes > 0 || is_inbounds && (need.nonnull || need.bytes > 0));
         let align = need.align.blurred(trace.offset.stride()).plus(trace.offset.bytes().wrapping_neg());
+        needs.resize(function.parameters.len(), Need::worst());
         needs[index] = needs[index].and(Need { nonnull, align, bytes });
     }
 
@@ -148,7 +148,7 @@ impl Walk<'_, '_> {
     }
 
     fn from(&mut self, block: BlockId) -> Needs {
-        let (module, mut needs) = (self.cx.program(), self.nothing.clone());
+        let (module, mut needs) = (self.cx.program(), Needs::new());
         if self.blocks.len() >= BLOCKS || self.blocks.contains_key(&block) {
             return self.blocks.get(&block).cloned().unwrap_or(needs);
         }
@@ -169,20 +169,19 @@ impl Walk<'_, '_> {
         });
         if goes_on {
             let is_undefined = |&next: &BlockId| body[InstId(body.span(next).start)].op == Op::Unreachable;
-            let live = self.live.clone();
-            let mut common: Option<Needs> = None;
+            let (live, mut common) = (self.live, None::<Needs>);
             for next in live.successors(body, block).filter(|next| !is_undefined(next)) {
-                let later = self.from(next);
-                let all = common.get_or_insert_with(|| later.clone());
-                all.iter_mut().zip(later).for_each(|(all, later)| *all = all.meet(&later));
-                if *all == self.nothing {
+                let mut later = self.from(next);
+                if let Some(all) = &common {
+                    later.iter_mut().zip(all).for_each(|(later, all)| *later = all.meet(later));
+                }
+                if common.insert(later).iter().all(Need::is_worst) {
                     break;
                 }
             }
-            needs
-                .iter_mut()
-                .zip(common.into_iter().flatten())
-                .for_each(|(need, later)| *need = need.and(later));
+            let later = common.unwrap_or_default();
+            needs.resize(needs.len().max(later.len()), Need::worst());
+            needs.iter_mut().zip(later).for_each(|(need, later)| *need = need.and(later));
         }
         self.blocks.insert(block, needs.clone());
         needs
@@ -209,13 +208,11 @@ impl Attribute for Required {
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Row<Need> {
         let (module, live) = (cx.program(), cx.get::<Liveness>(function));
-        let nothing = smallvec![Need::worst(); module[function].parameters.len()];
         let mut walk = Walk {
             cx,
             function,
-            live,
+            live: &live,
             pointers: module.digest(function),
-            nothing,
             blocks: FxHashMap::default(),
         };
         let needs = walk.from(BlockId::ENTRY);

@@ -27,18 +27,26 @@ fn allowed(has: impl Fn(Flags) -> bool) -> u64 {
 }
 
 /// The ways in which the call at `site` may end.
-#[inline]
+#[inline(always)]
 pub(super) fn may_leave<'m>(facts: &mut impl Facts<'m, Module>, site: Site) -> Ways {
     let module = facts.program();
     let Some(call) = module.call(site) else { return Ways::worst() };
+    if call.has(Flags::WILLRETURN)
+        && call.has(Flags::NOUNWIND)
+        && !call.has(Flags::NORETURN)
+        && matches!(module[site].op, Op::Call)
+    {
+        return Ways::new(Exits::RETURNS);
+    }
     let found = call.callee().map_or(Ways::worst(), |callee| facts.get::<Exits>(callee));
     let ways = found.bits() & allowed(|flag| call.has(flag));
     // Funclets also catch hardware faults, which `nounwind` does not rule out.
     let body = &module[site.function].body;
     let is_funclet =
         |pad| body.block(pad).map(|inst| body[inst].op).find(|&op| op != Op::Phi) == Some(Op::Unknown);
-    let catches_faults =
-        matches!(module[site].op, Op::Invoke) && body.successors(module[site].block).any(is_funclet);
+    let catches_faults = body.unknown().next().is_some()
+        && matches!(module[site].op, Op::Invoke)
+        && body.successors(module[site].block).any(is_funclet);
     Ways::new(ways | if catches_faults { Exits::UNWINDS } else { 0 })
 }
 

@@ -48,6 +48,9 @@ impl<T: Lattice> Lattice for Row<T> {
     fn widen(&self, next: &Self) -> Self {
         self.combine(next, T::widen)
     }
+    fn is_best(&self) -> bool {
+        self.0.is_none()
+    }
     fn is_worst(&self) -> bool {
         self.0.as_ref().is_some_and(|states| states.is_empty())
     }

@@ -373,7 +373,7 @@ impl<'p, P: Program> Solver<'p, P> {
                     Some(board) => {
                         board.settle_worst(node.key, self.stamp);
                         let reason = "was unfinished when the work budget ended";
-                        tile.blame(slot, Cause { reason, place: None, via: None });
+                        tile.blame(slot, &[Cause { reason, place: None, via: None }]);
                         self.counts[node.kind.index()].cut += 1;
                     }
                 }

@@ -66,8 +66,15 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     /// Charges the time since the last reading to the rule that is running.
-    #[inline]
+    #[inline(always)]
     fn lap(&mut self) {
+        if self.clock.is_some() {
+            self.read_clock();
+        }
+    }
+
+    #[cold]
+    fn read_clock(&mut self) {
         if let Some((times, last)) = &mut self.clock {
             let start = std::mem::replace(last, Instant::now());
             if let Some(frame) = self.frames.last() {
@@ -190,7 +197,7 @@ impl<'a, P: Program> Run<'a, P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin(&mut self, node: Node, task: Task<P::Place>) {
         self.lap();
         self.work += 1;
@@ -227,7 +234,20 @@ impl<'a, P: Program> Run<'a, P> {
         self.look(node, self.store.tile(self.store.unit(node))).0
     }
 
+    #[inline(never)]
+    fn subscribe_all(&mut self, first: usize) {
+        for place in first..self.reads.len() {
+            let read = self.reads[place];
+            let is_ours = self.store.tile(read.unit as usize) == self.tile.id;
+            match is_ours.then(|| self.store.slot(read.target)).flatten() {
+                Some(target) => self.subscribe(target, read),
+                None => self.tile.outbox.push(Message::Subscribe(read)),
+            }
+        }
+    }
+
     /// Ends the top frame. `fell_to_worst` is `None` if the state did not fall at all.
+    #[inline(always)]
     fn end(&mut self, node: Node, task: Task<P::Place>, fell_to_worst: Option<bool>) -> Outcome {
         self.lap();
         let frame = self.frames.pop().expect("every end has its begin");
@@ -241,19 +261,12 @@ impl<'a, P: Program> Run<'a, P> {
             self.tile.entries[slot as usize].is_final = true;
             Outcome::Final
         } else {
-            for place in frame.reads..self.reads.len() {
-                let read = self.reads[place];
-                let is_ours = self.store.tile(read.unit as usize) == self.tile.id;
-                match is_ours.then(|| self.store.slot(read.target)).flatten() {
-                    Some(target) => self.subscribe(target, read),
-                    None => self.tile.outbox.push(Message::Subscribe(read)),
-                }
-            }
+            self.subscribe_all(frame.reads);
             Outcome::Open
         };
         if fell_to_worst.is_some() && !frame.discarded {
             if self.store.explains {
-                self.causes[frame.causes..].iter().for_each(|&cause| self.tile.blame(slot, cause));
+                self.tile.blame(slot, &self.causes[frame.causes..]);
             }
             self.tile.counts[node.kind.index()].changes += 1;
             self.tile.entries[slot as usize].falls += 1;
@@ -296,7 +309,9 @@ impl<P: Program> Source<P> for Run<'_, P> {
     }
 
     fn record(&mut self, cause: Cause<P::Place>) {
-        self.causes.push(cause);
+        if self.store.explains {
+            self.causes.push(cause);
+        }
     }
 
     fn count(&mut self, reader: Node, reads: u64) {

@@ -164,11 +164,13 @@ impl<Place: Copy> Tile<Place> {
         needed
     }
 
-    #[inline]
-    pub fn blame(&mut self, slot: Slot, cause: Cause<Place>) {
-        let previous =
-            std::mem::replace(&mut self.entries[slot as usize].last_cause, self.causes.len() as u32);
-        self.causes.push((cause, previous));
+    #[inline(never)]
+    pub fn blame(&mut self, slot: Slot, causes: &[Cause<Place>]) {
+        for &cause in causes {
+            let previous =
+                std::mem::replace(&mut self.entries[slot as usize].last_cause, self.causes.len() as u32);
+            self.causes.push((cause, previous));
+        }
     }
 
     /// What lowered a node, oldest first.
@@ -196,8 +198,15 @@ impl<Place: Copy> Tile<Place> {
     }
 
     /// Wakes a node's watchers. Those that run again will subscribe again, so only heirs stay.
-    #[inline]
+    #[inline(always)]
     pub fn notify(&mut self, stratum: usize, slot: Slot) {
+        if self.entries[slot as usize].last_watcher != END {
+            self.wake_all(stratum, slot);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_all(&mut self, stratum: usize, slot: Slot) {
         let mut next = std::mem::replace(&mut self.entries[slot as usize].last_watcher, END);
         while next != END {
             let (watcher, previous) = self.watchers[next as usize];

@@ -8,71 +8,67 @@ use optimist_ir::*;
 
 impl Reader<'_> {
     pub(super) fn body(&mut self, raw: &RawFunction) -> Body {
-        let (mut blocks, mut calls, mut edges) = (0, 0, 0);
-        for inst in raw.insts.iter() {
-            let ends_block = usize::from(inst.flags & ENDS_BLOCK != 0);
-            blocks += ends_block;
-            edges += ends_block * inst.labels as usize;
-            calls += usize::from(matches!(inst.opcode, LLVMCall | LLVMInvoke));
-        }
-
+        let values = raw.operands.iter().map(|operand| self.value(operand)).collect();
         let mut parts = BodyParts {
             insts: Vec::with_capacity(raw.insts.len()),
-            operands: Lists::with_capacity(raw.insts.len(), raw.operands.len()),
-            block_ends: Vec::with_capacity(blocks),
-            successors: Lists::with_capacity(blocks, edges),
-            calls: Vec::with_capacity(calls),
-            incoming: Vec::with_capacity(raw.labels.len() - edges),
+            operands: Lists::from_lengths(values, raw.insts.iter().map(|inst| inst.operands)),
+            block_ends: Vec::with_capacity(raw.blocks as usize),
+            successors: Lists::with_capacity(raw.blocks as usize, raw.edges as usize),
+            calls: Vec::with_capacity(raw.calls as usize),
+            incoming: Vec::with_capacity(raw.labels.len() - raw.edges as usize),
             load_promises: raw.promises.iter().map(|promises| self.promises(promises)).collect(),
             references: Vec::new(),
             unknown: Vec::new(),
         };
-        let (mut all_operands, mut all_labels, mut promises) = (&*raw.operands, &*raw.labels, 0);
+        let (mut labels, mut promises) = (&*raw.labels, 0);
         for (inst, id) in raw.insts.iter().zip(0..) {
-            let (operands, labels);
-            (operands, all_operands) = all_operands.split_at(inst.operands as usize);
-            (labels, all_labels) = all_labels.split_at(inst.labels as usize);
-            parts.operands.push(operands.iter().map(|operand| self.value(operand)));
-            let (op, mut values, mut detail) = (op(inst), parts.operands.list(id as usize), u32::MAX);
-            if op.is_call() {
-                let callee = match values[values.len() - 1] {
-                    _ if inst.flags & SPECIAL != 0 => Callee::Irregular,
-                    _ if inst.flags & ASSEMBLY != 0 => Callee::Assembly,
-                    Value::Function(function) => {
-                        values = &values[..values.len() - 1];
-                        Callee::Direct(function)
-                    }
-                    _ => Callee::Indirect,
-                };
-                detail = parts.calls.len() as u32;
-                let signature = self.signature(inst.attributes);
-                parts.calls.push(CallInfo {
-                    inst: InstId(id),
-                    callee,
-                    arguments: inst.number as u32,
-                    signature,
-                });
-            } else if op == Op::Phi {
-                detail = parts.incoming.len() as u32;
-                parts.incoming.extend(labels.iter().map(|&block| BlockId(block)));
-            } else if op == Op::Unknown {
-                parts.unknown.push(InstId(id));
-            } else if inst.flags & HAS_PROMISES != 0 {
-                detail = promises;
-                promises += 1;
+            let op = op(inst);
+            let mut detail = u32::MAX;
+            match op {
+                Op::Call | Op::Invoke => {
+                    detail = parts.calls.len() as u32;
+                    parts.calls.push(self.call(inst, InstId(id), parts.operands.list(id as usize)));
+                }
+                Op::Phi => {
+                    detail = parts.incoming.len() as u32;
+                    let incoming = labels.split_off(..inst.labels as usize).unwrap_or_default();
+                    parts.incoming.extend(incoming.iter().map(|&block| BlockId(block)));
+                }
+                Op::Unknown => parts.unknown.push(InstId(id)),
+                _ if inst.flags & HAS_PROMISES != 0 => (detail, promises) = (promises, promises + 1),
+                _ => {}
             }
-            let symbols =
-                values.iter().filter(|value| matches!(value, Value::Function(_) | Value::Global { .. }));
-            parts.references.extend(symbols.map(|&symbol| (InstId(id), symbol)));
+            if inst.has_symbols {
+                let is_direct =
+                    op.is_call() && matches!(parts.calls[detail as usize].callee, Callee::Direct(_));
+                let values = parts.operands.list(id as usize);
+                for &value in &values[..values.len() - usize::from(is_direct)] {
+                    if matches!(value, Value::Function(_) | Value::Global { .. }) {
+                        parts.references.push((InstId(id), value));
+                    }
+                }
+            }
             let (flags, block) =
                 (InstFlags::from_bits_truncate(inst.flags), BlockId(parts.block_ends.len() as u32));
             parts.insts.push(Inst { op, ty: inst.ty.into(), flags, block, detail });
             if inst.flags & ENDS_BLOCK != 0 {
                 parts.block_ends.push(id + 1);
-                parts.successors.push(labels.iter().copied());
+                parts
+                    .successors
+                    .push(labels.split_off(..inst.labels as usize).unwrap_or_default().iter().copied());
             }
         }
         parts.into()
+    }
+
+    fn call(&mut self, raw: &RawInst, inst: InstId, operands: &[Value]) -> CallInfo {
+        let callee = match operands[operands.len() - 1] {
+            _ if raw.flags & SPECIAL != 0 => Callee::Irregular,
+            _ if raw.flags & ASSEMBLY != 0 => Callee::Assembly,
+            Value::Function(function) => Callee::Direct(function),
+            _ => Callee::Indirect,
+        };
+        CallInfo { inst, callee, arguments: raw.number as u32, signature: self.signature(raw.attributes) }
     }
 
     #[inline(always)]

@@ -73,6 +73,7 @@ pub struct RawInst {
     pub flags: u16,
     pub align_log2: u8,
     pub ordering: u8,
+    pub has_symbols: bool,
 }
 
 #[repr(C)]
@@ -137,6 +138,9 @@ pub struct RawFunction {
     pub callbacks: RawSlice<i64>,
     pub intrinsic: RawSlice<u8>,
     pub attributes: Interned,
+    pub blocks: u32,
+    pub edges: u32,
+    pub calls: u32,
     pub space: u32,
     pub linkage: RawLinkage,
     pub variadic: bool,
