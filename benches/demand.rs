@@ -9,17 +9,19 @@ use optimist::llvm::Snapshot;
 use optimist::{LlvmModule, Optimist, Options};
 
 fn main() -> anyhow::Result<()> {
-    let (optimist, workers) = (Optimist::default(), Workers::inline());
+    let (optimist, workers) =
+        (Optimist::default(), Workers::new(std::thread::available_parallelism()?.get())?);
     for path in std::env::args().skip(1).filter(|argument| !argument.starts_with('-')) {
         let mut llvm = LlvmModule::parse(std::fs::read(&path)?, &path)?;
         let snapshot = Snapshot::take(&mut llvm, &workers);
         let module = snapshot.module();
-        let mut counts = Vec::new();
-        for function in module.definitions() {
+        let functions: Vec<_> = module.definitions().collect();
+        let count = |index: usize| {
             let mut solver = Solver::new(module, optimist.registry(), framework::Options::default());
-            solver.seed::<MemoryEffects>([function]);
-            counts.push(solver.solve(&workers)?.statistics().total.updates);
-        }
+            solver.seed::<MemoryEffects>([functions[index]]);
+            solver.solve(&Workers::inline()).map(|solution| solution.statistics().total.updates)
+        };
+        let mut counts = workers.map(functions.len(), count).into_iter().collect::<Result<Vec<_>, _>>()?;
         drop(snapshot);
         counts.sort_unstable();
         let median = counts.get(counts.len() / 2).copied().unwrap_or(0);
