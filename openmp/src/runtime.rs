@@ -260,5 +260,6 @@ pub(crate) fn is_foreign(function: &Function) -> bool {
     ];
     let name = function.name.as_str();
     let is_numbered = name.strip_prefix("__kmpc_parallel_").is_some_and(|end| end.parse::<u32>().is_ok());
-    is_numbered || STARTS.iter().any(|start| name.starts_with(start))
+    // No runtime exports a name with a dot. Those are copies, such as `__kmpc_target_init.specialized`.
+    is_numbered || STARTS.iter().any(|start| name.starts_with(start)) && !name.contains('.')
 }

@@ -171,6 +171,7 @@ fn the_plugin_replaces_openmp_opt_only_where_it_knows_the_interface() {
     };
     let known = device(&[&kernel("k", GENERIC, &region("body")), BODY]);
     assert!(!runs_llvms_pass(&known, ""));
+    assert!(!runs_llvms_pass(&known.replace("__kmpc_target_init", "__kmpc_target_init.specialized"), ""));
     assert!(runs_llvms_pass(&known, "core"));
     assert!(runs_llvms_pass(&known.replace("__kmpc_parallel_60", "__kmpc_parallel_99"), ""));
     assert!(runs_llvms_pass(
