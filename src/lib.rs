@@ -116,5 +116,10 @@ impl Optimist {
 /// Sends what `OPTIMIST_LOG` selects to standard error, unless there is a logger already.
 fn start_log() {
     static STARTED: std::sync::Once = std::sync::Once::new();
-    STARTED.call_once(|| drop(env_logger::try_init_from_env("OPTIMIST_LOG")));
+    STARTED.call_once(|| {
+        // ena logs each step of its union-find.
+        let _ = env_logger::Builder::from_env("OPTIMIST_LOG")
+            .filter_module("ena", log::LevelFilter::Off)
+            .try_init();
+    });
 }

@@ -37,7 +37,8 @@ fn source_spellings(name: &str) -> Vec<String> {
 
 /// The function with this symbol, or else the only one with this name in the source.
 fn function(module: &Module, symbol: &str) -> Option<FunctionId> {
-    module.function_named(bare(symbol)).or_else(|| {
+    let unquoted = symbol.strip_prefix('@').and_then(|name| module.function_named(name));
+    unquoted.or_else(|| module.function_named(bare(symbol))).or_else(|| {
         let is_meant =
             |id: &FunctionId| source_spellings(&module[*id].name).iter().any(|name| name == bare(symbol));
         let mut meant = module.functions().filter(is_meant);
@@ -79,7 +80,7 @@ pub fn parse(snapshot: &Snapshot<'_>, text: &str) -> Result<Position, Error> {
     }
     // A name may have colons of its own.
     let splits = text.rmatch_indices(':').map(|(colon, _)| (&text[..colon], &text[colon + 1..]));
-    let mut splits = splits.filter(|(symbol, part)| !symbol.ends_with(':') && !part.starts_with(':'));
+    let mut splits = splits.filter(|(_, part)| !part.starts_with(':'));
     let Some((function, part)) = splits.find_map(|(symbol, part)| Some((function(symbol)?, part))) else {
         let symbol =
             text.rsplit_once(':').filter(|split| !split.0.ends_with(':')).map_or(text, |split| split.0);

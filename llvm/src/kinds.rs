@@ -33,7 +33,7 @@ pub(crate) static KINDS: LazyLock<Kinds> = LazyLock::new(|| {
     }
 });
 
-fn named(name: &str) -> u32 {
+pub(crate) fn named(name: &str) -> u32 {
     // SAFETY: the pointer and the length are those of one string.
     let kind = unsafe { LLVMGetEnumAttributeKindForName(name.as_ptr().cast(), name.len()) };
     assert_ne!(kind, 0, "LLVM has no attribute `{name}`");

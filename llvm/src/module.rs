@@ -72,6 +72,22 @@ impl LlvmModule {
         unsafe { crate::text(LLVMGetModuleIdentifier(self.raw, &mut len), len) }
     }
 
+    /// Whether it defines functions, and all are `optnone`, as from clang at `-O0`.
+    pub fn is_optnone(&self) -> bool {
+        let present = |function: LLVMValueRef| (!function.is_null()).then_some(function);
+        // SAFETY: the module and its functions are live.
+        unsafe {
+            let first = present(LLVMGetFirstFunction(self.raw));
+            let functions = std::iter::successors(first, |&function| present(LLVMGetNextFunction(function)));
+            let mut defined = functions.filter(|&function| LLVMIsDeclaration(function) == 0).peekable();
+            let kind = crate::kinds::named("optnone");
+            let is_marked = |function| {
+                !LLVMGetEnumAttributeAtIndex(function, llvm_sys::LLVMAttributeFunctionIndex, kind).is_null()
+            };
+            defined.peek().is_some() && defined.all(is_marked)
+        }
+    }
+
     /// Runs LLVM's verifier.
     pub fn verify(&self) -> Result<(), InvalidModule> {
         // SAFETY: the module is live, and the verifier always allocates a message.

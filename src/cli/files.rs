@@ -34,7 +34,7 @@ pub fn read_module(path: &Path) -> Result<ManuallyDrop<LlvmModule>> {
     read.with_context(|| format!("cannot read {name}"))?;
     // To LLVM, no bytes are the text of an empty module.
     ensure!(!bytes.is_empty() || path.extension().is_none_or(|end| end != "bc"), "{name}: the file is empty");
-    LlvmModule::parse_or_exit(bytes, &name, &program()).map(ManuallyDrop::new).map_err(|error| {
+    let module = LlvmModule::parse_or_exit(bytes, &name, &program()).map_err(|error| {
         let compiler = match path.extension().and_then(|extension| extension.to_str()) {
             Some("c" | "cc" | "cpp" | "cxx" | "cu" | "hip" | "h" | "hpp" | "m" | "mm") => {
                 "clang -c -emit-llvm"
@@ -44,7 +44,11 @@ pub fn read_module(path: &Path) -> Result<ManuallyDrop<LlvmModule>> {
             _ => return error.into(),
         };
         anyhow!("{name}: this is source code, not LLVM IR; compile it first, with `{compiler}`")
-    })
+    })?;
+    if module.is_optnone() {
+        note(&format!("{name}: every function is optnone, and is left alone; compile with -O1 or higher"));
+    }
+    Ok(ManuallyDrop::new(module))
 }
 
 /// Writes a line to standard error. There is nowhere to report a failure to do so.

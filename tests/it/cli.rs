@@ -79,6 +79,16 @@ fn optnone_and_naked_functions_stay_as_they_are_and_prove_nothing() {
 }
 
 #[test]
+fn a_debug_build_is_told_why_nothing_happens() {
+    let folder = Folder::new();
+    folder.write("f.c", "int f(void) { return 1; }");
+    let said =
+        |level| folder.run(&format!("clang {level} -c -emit-llvm f.c; optimist opt f.bc -o f.bc 2>&1"));
+    assert_has(&said("-O0"), &["f.bc: every function is optnone", "-O1"]);
+    assert_eq!(said("-O1"), "");
+}
+
+#[test]
 fn bitcode_and_text_give_the_same_result() {
     let folder = Folder::new();
     folder

@@ -1,6 +1,8 @@
 //! `optimist why`
 
 use crate::support::folder::{Folder, assert_has};
+use optimist::{FactFilter, LlvmModule, Optimist, Options};
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 
 /// A function name with what has a meaning in HTML, JSON, DOT and a terminal, in LLVM's spelling and as it is.
 pub const ODD_NAME: (&str, &str) =
@@ -122,4 +124,25 @@ fn names_stay_text_in_the_graph_in_json_and_on_a_terminal() {
     assert!(nodes.iter().all(|node| node["name"].as_str().unwrap().starts_with('n')));
     let mut lines = nodes.iter().flat_map(|node| node["_ldraw_"].as_array().unwrap()).map(|op| &op["text"]);
     assert!(lines.any(|line| *line == format!("@{}", name.replace('\x1b', "\\1B"))), "{drawn}");
+}
+
+#[test]
+fn every_position_that_facts_prints_can_be_asked_about() {
+    let (optimist, options) = (Optimist::default(), Options::default());
+    let config =
+        Config { cases: 50, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+    let mut runner = TestRunner::new(config);
+    let ask = |name: String| {
+        let spelled: String = name.bytes().map(|byte| format!("\\{byte:02X}")).collect();
+        let ir = format!(
+            "define ptr @\"{spelled}\"(ptr %p) {{ %q = load ptr, ptr %p, !nonnull !{{}}  ret ptr %q }}"
+        );
+        let mut module = LlvmModule::parse(ir, "odd.ll").unwrap();
+        for fact in optimist.facts(&mut module, &FactFilter::default(), &options).unwrap() {
+            let claim = optimist.why(&mut module, fact.attribute, &fact.position, &options).unwrap().claim;
+            assert!(claim.position == fact.position && claim.holds.is_some(), "{fact:?}: {claim:?}");
+        }
+        Ok(())
+    };
+    runner.run(&"(f|arg0|return|module|[:@%#\" é]){1,4}", ask).unwrap();
 }
