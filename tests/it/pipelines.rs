@@ -22,7 +22,7 @@ fn commands(heading: &str) -> String {
 fn with_plugin(folder: &Folder, script: &str) -> String {
     run(
         folder
-            .shell(&format!("exec 3>&2; trap 'cat log >&3' ERR; {{\n{script}\n}} >log 2>&1; cat log"))
+            .shell(&format!("set -E; exec 3>&2; trap 'cat log >&3' ERR; {{\n{script}\n}} >log 2>&1; cat log"))
             .env("PLUGIN", plugin()),
         "",
     )
@@ -77,6 +77,45 @@ fn thin_lto() {
 #[test]
 fn distributed_thin_lto() {
     assert_builds(&commands("Distributed ThinLTO"), &["main.linked.bc", "checksum.linked.bc"]);
+}
+
+/// Runs a vendor's commands with more `flags`, and requires the pass to have run in the device link.
+fn link_offload(folder: &Folder, vendor: &str, flags: &str) {
+    folder.write("offload.c", include_str!("../../examples/offload.c"));
+    let clang = format!("clang-22() {{ command clang-22 \"$@\" -nogpulib -nogpuinc {flags}; }}");
+    let commands = documented("docs/pipelines.md", &format!("### {vendor}"), "sh");
+    let log = with_plugin(folder, &format!("export OPTIMIST_LOG=debug\n{clang}\n{commands}"));
+    assert_has(&log, &["offload.c: openmp", "ld-temp.o: openmp", "ld-temp.o: core"]);
+}
+
+#[test]
+fn the_openmp_device_link_for_nvidia() {
+    let folder = Folder::new();
+    let runtime = "llvm-link --suppress-warnings \"${XDG_CACHE_HOME:-$HOME/.cache}/optimist/gpu-on-cpu/llvm19/runtime.bc\" \
+        --override \"$0\" -o runtime.o";
+    run(folder.shell(runtime).arg(repository("tests/gpu-on-cpu/adapter.ll")), "");
+    let version = "--cuda-feature=+ptx80 -Wl,--device-compiler=--cuda-feature=+ptx80";
+    link_offload(
+        &folder,
+        "NVIDIA",
+        &format!("{version} -Xoffload-linker runtime.o -Xoffload-linker --lto-emit-asm"),
+    );
+
+    let program = folder.read("a.out");
+    let ptx = &program[program.find(".version").unwrap()..];
+    let ptx = &ptx[..ptx.find('\0').unwrap()];
+    assert_has(ptx, &[".entry __omp_offloading_"]);
+    assert!(!ptx.contains("__kmpc_alloc_shared"), "{ptx}");
+    folder.write("device.ptx", &ptx[..=ptx.rfind('}').unwrap()]);
+    run(folder.shell("\"$0\" ptxas -c -arch sm_80 device.ptx").arg(repository("scripts/env")), "");
+}
+
+#[test]
+fn the_openmp_device_link_for_amd() {
+    let folder = Folder::new();
+    link_offload(&folder, "AMD", "-Xoffload-linker --unresolved-symbols=ignore-all");
+    assert_has(&folder.run("llvm-objdump --offloading a.out"), &["elf", "gfx90a"]);
+    assert!(!folder.read("a.out").contains("__kmpc_alloc_shared"));
 }
 
 #[test]

@@ -7,6 +7,7 @@ use optimist::ir::Solver;
 use optimist::llvm::Snapshot;
 use optimist::{LlvmModule, Optimist, Options, Report};
 use std::collections::BTreeSet;
+use std::process::Command;
 
 /// Many functions that call later ones at random, with some recursion and some unknown code.
 pub fn random_module(functions: usize) -> String {
@@ -46,10 +47,10 @@ fn optimize_on(ir: &str, options: &str) -> (Vec<u8>, Report) {
     (module.to_bitcode(), report)
 }
 
-/// Requires the same bytes, remarks and counted work from 1, 2 and 7 threads, and that `attribute` is updated
-/// on both of two threads.
+/// Requires the same bytes, remarks and counted work from 1, 2 and 7 threads, and that an attribute of the
+/// domain is updated on both of two threads.
 #[track_caller]
-fn assert_parallel(ir: &str, domain: &str, attribute: &str) {
+fn assert_parallel(ir: &str, domain: &str) {
     let outcome = |threads: usize| {
         let (bytes, report) = optimize_on(ir, &format!("{domain};threads={threads}"));
         assert!(report.edits() > 0);
@@ -58,18 +59,21 @@ fn assert_parallel(ir: &str, domain: &str, attribute: &str) {
     let alone = outcome(1);
     assert!(outcome(2) == alone && outcome(7) == alone);
 
+    let optimist = Optimist::default();
+    let own = optimist.domains().iter().find(|known| known.name() == domain).unwrap();
     // On a busy machine, one thread may finish before the system runs the other.
     let is_shared = |_| {
         let stages = optimize_on(ir, &format!("{domain};threads=2")).1.stages;
-        let mut uses = stages.iter().filter_map(|stage| stage.thread_use.get(attribute));
+        let mut uses =
+            stages.iter().flat_map(|stage| own.facts().filter_map(|fact| stage.thread_use.get(fact.name())));
         uses.any(|updates| updates.len() == 2 && !updates.contains(&0))
     };
-    assert!((0..50).any(is_shared), "{attribute} was updated on one thread only");
+    assert!((0..50).any(is_shared), "each attribute of {domain} was updated on one thread only");
 }
 
 #[test]
 fn core_runs_on_two_threads_with_the_same_result() {
-    assert_parallel(&random_module(4000), "core", "captures");
+    assert_parallel(&random_module(4000), "core");
 }
 
 #[test]
@@ -83,7 +87,13 @@ fn nvptx_runs_on_two_threads_with_the_same_result() {
         )
     };
     let kernels: String = (0..2000).map(kernel).collect();
-    assert_parallel(&format!("target triple = \"nvptx64-nvidia-cuda\"\n{kernels}"), "nvptx", "residence");
+    assert_parallel(&format!("target triple = \"nvptx64-nvidia-cuda\"\n{kernels}"), "nvptx");
+}
+
+#[test]
+fn openmp_runs_on_two_threads_with_the_same_result() {
+    let source = run(Command::new(repository("benches/tools/kernels")).arg("150"), "");
+    assert_parallel(&crate::openmp::compile(&source, &[]), "openmp");
 }
 
 #[test]

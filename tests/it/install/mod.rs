@@ -48,25 +48,13 @@ fn new_refuses_a_used_folder_and_a_name_that_cannot_build() {
     assert_eq!(folder.run("find . -type f"), "./used/notes\n");
 }
 
-/// A folder in which `cargo` builds as little as it can: each profile is the one of this test, whose
-/// dependencies it shares, and Optimist's own crates are not optimized.
-fn thrifty_folder() -> Folder {
-    let built = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
-    let mut config =
-        format!("build.build-dir = {built:?}\n[profile.dev]\nopt-level = 1\ndebug = 'line-tables-only'\n");
-    for part in ["", "-domains", "-framework", "-ir", "-llvm", "-nvptx", "-openmp"] {
-        config +=
-            &format!("package.optimist{part} = {{ opt-level = 0, debug = false, incremental = false }}\n");
-    }
-    let folder = Folder::new();
-    folder.write(".cargo/config.toml", config);
-    folder
-}
-
 /// One test, because each step needs the last and two of them compile all of Optimist.
 #[test]
 fn from_cargo_install_to_a_new_attribute_inside_clang() {
-    let folder = thrifty_folder();
+    let folder = Folder::new();
+    // So dependencies are built once. The folder must be new: cargo takes a git checkout to be unchanged.
+    let config = format!("build.build-dir = {:?}\nprofile.dev.debug = false", folder.path("build"));
+    folder.write(".cargo/config.toml", config + "\nbuild.incremental = false");
     install_from_git(&folder);
     start_a_plugin(&folder);
     follow_the_tutorial(&folder);

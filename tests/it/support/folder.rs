@@ -63,14 +63,14 @@ impl Folder {
 pub fn documented(page: &str, heading: &str, language: &str) -> String {
     let text = fs::read_to_string(repository(page)).unwrap().replace('\r', "");
     let (_, section) = text.split_once(&format!("{heading}\n")).expect("the page has the heading");
-    let level = heading.split(' ').next().unwrap();
+    let level = |line: &str| line.bytes().take_while(|&byte| byte == b'#').count();
     let (mut code, mut fence) = (String::new(), None);
     for line in section.lines() {
         match (fence, line.strip_prefix("```")) {
             (None, Some(kind)) => fence = Some(kind),
             (Some(_), Some(_)) => fence = None,
             (Some(kind), None) if kind == language => code.extend([line, "\n"]),
-            (None, None) if line.split(' ').next() == Some(level) => break,
+            (None, None) if (1..=level(heading)).contains(&level(line)) => break,
             _ => {}
         }
     }
