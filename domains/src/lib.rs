@@ -18,7 +18,7 @@ use optimist_ir::{Domain, Stage};
 
 /// The `core` domain.
 pub fn domain() -> Domain {
-    Domain::new("core")
+    let domain = Domain::new("core")
         .stage(Stage::new("core").without_causes())
         .annotate::<values::Liveness>()
         .annotate::<values::PortValues>()
@@ -57,5 +57,6 @@ pub fn domain() -> Domain {
         .fact::<heap_to_stack::DirectCalls>()
         .fact::<heap_to_stack::FitsStack>()
         .rewrite(heap_to_stack::HeapToStack)
-        .rewrite(simplify::Simplify)
+        .rewrite(simplify::Simplify);
+    accesses::add_to(domain)
 }

@@ -11,6 +11,7 @@ mod nvptx;
 mod openmp;
 mod pipelines;
 mod support;
+mod team;
 mod threads;
 mod why;
 mod workloads;

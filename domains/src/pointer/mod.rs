@@ -26,7 +26,7 @@ pub use nofree::NotFreed;
 pub use nonnull::{NonNull, is_nonnull, is_nonnull_constant};
 pub use required::{Need, Required};
 pub use trace::{Offset, Pointers, Root, Steps, Trace, for_each_object};
-pub use uses::{Next, Use, for_each_use, use_at};
+pub use uses::{Next, Use, for_each_use, for_each_use_among, use_at};
 
 use optimist_ir::{Argument, Call, Flags, Module};
 

@@ -44,12 +44,25 @@ pub fn for_each_use<'m>(
     function: FunctionId,
     live: &Live,
     root: Value,
+    visit: impl FnMut(Site, Value, Use<'m>) -> Next,
+) {
+    for_each_use_among(module, function, live, root, module[function].body.users(root), visit);
+}
+
+/// As [`for_each_use`], starting from some users of `root`, which may be a constant.
+pub fn for_each_use_among<'m>(
+    module: &'m Module,
+    function: FunctionId,
+    live: &Live,
+    root: Value,
+    first: &[InstId],
     mut visit: impl FnMut(Site, Value, Use<'m>) -> Next,
 ) {
     let body = &module[function].body;
     let (mut pending, mut seen): (SmallVec<[Value; 16]>, _) = (smallvec![root], FxHashSet::default());
     while let Some(pointer) = pending.pop() {
-        for users in body.users(pointer).chunk_by(|a, b| a == b).filter(|users| live.contains(users[0])) {
+        let users = if pointer == root { first } else { body.users(pointer) };
+        for users in users.chunk_by(|a, b| a == b).filter(|users| live.contains(users[0])) {
             let (inst, site) = (users[0], function.at(users[0]));
             let (op, operands) = (body[inst].op, body.operands(inst));
             let mut is_copy = false;

@@ -2,7 +2,9 @@
 
 use super::calls::{Role, role};
 use fixedbitset::FixedBitSet;
-use optimist_domains::accesses::{Action, follow};
+use optimist_domains::pointer::{Next, Use, for_each_use_among};
+use optimist_domains::values::Live;
+use optimist_framework::Lattice;
 use optimist_framework::graph::Graph;
 use optimist_ir::*;
 
@@ -144,10 +146,16 @@ impl Digest for Footprint {
             if let Value::Global { id, .. } = address
                 && survey.follows(id)
             {
-                let reads = follow(module, function, address, &[inst], |found| {
-                    matches!(found.action, Action::Load(_) | Action::CopyFrom).then_some(())
+                let mut only_reads = true;
+                for_each_use_among(module, function, &Live::worst(), address, &[inst], |_, _, used| {
+                    only_reads &= match used {
+                        Use::Access(_, access) => access == ModRef::READ,
+                        Use::Argument(call, index) => call.intrinsic() == Some(Intrinsic::Copy) && index == 1,
+                        _ => matches!(used, Use::Compared(..)),
+                    };
+                    Next::Continue
                 });
-                globals.push((id, reads.is_some()));
+                globals.push((id, only_reads));
             }
         }
         globals.sort_unstable();

@@ -7,6 +7,7 @@ mod arithmetic;
 mod boundaries;
 mod effects;
 mod floats;
+mod forwarding;
 mod heap_to_stack;
 mod lifetimes;
 mod loops;

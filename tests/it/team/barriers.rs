@@ -1,0 +1,154 @@
+//! Which aligned barriers go.
+
+use super::{module, optimized, reached};
+use crate::support::{attempt, optimist, optimize};
+
+const DECLARATIONS: &str = "@a = global i32 0
+    @b = global i32 0
+    @s = internal SHARED global i32 poison
+    @t = internal SHARED global i32 poison
+    @dynamic = external SHARED global [0 x i8]
+    @also_dynamic = external SHARED global [0 x i8]
+    declare void @unknown()
+    declare void @pure() memory(none)
+    define internal void @meet() { BARRIER  ret void }";
+
+/// How many barriers are left of a kernel's body.
+#[track_caller]
+fn left_in(kernel: &str, body: &str) -> usize {
+    let code = format!(
+        "{DECLARATIONS} define ptx_kernel void @{kernel}(ptr %p, ptr %q, i1 %c) {{ {body}  ret void }}"
+    );
+    reached(&code).matches("call void @llvm.nvvm.barrier").count()
+}
+
+#[track_caller]
+fn left(body: &str) -> usize {
+    left_in("kernel", body)
+}
+
+#[test]
+fn the_start_and_the_end_of_a_kernel_are_barriers() {
+    assert_eq!(left("BARRIER  store i32 1, ptr %p  BARRIER"), 0);
+    assert_eq!(left("call void @unknown()  BARRIER  call void @pure()"), 0);
+}
+
+#[test]
+fn one_of_two_neighbours_stays() {
+    assert_eq!(left("store i32 1, ptr %p  BARRIER  BARRIER  call void @meet()  store i32 2, ptr %q"), 1);
+}
+
+#[test]
+fn a_barrier_between_conflicting_accesses_stays() {
+    let read = "%v = load i32, ptr %p  store i32 %v, ptr SHARED @dynamic";
+    assert_eq!(left(&format!("store i32 1, ptr @a  BARRIER  {read}")), 1);
+    assert_eq!(left(&format!("{read}  BARRIER  store i32 1, ptr @a")), 1);
+    assert_eq!(left("store i32 1, ptr @a  BARRIER  store i32 2, ptr @a"), 1);
+    assert_eq!(left("store i32 1, ptr @a  BARRIER  call void @unknown()"), 1);
+    assert_eq!(left("store i32 1, ptr SHARED @dynamic  BARRIER  store i32 2, ptr SHARED @also_dynamic"), 1);
+}
+
+#[test]
+fn a_barrier_before_a_signal_to_other_teams_stays() {
+    assert_eq!(left("store i32 1, ptr @a  BARRIER  atomicrmw add ptr @b, i32 1 monotonic"), 1);
+    assert_eq!(left("store i32 1, ptr @a  BARRIER  store volatile i32 1, ptr @b"), 1);
+}
+
+#[test]
+fn a_barrier_between_unrelated_accesses_goes() {
+    assert_eq!(left("store i32 1, ptr @a  BARRIER  store i32 2, ptr @b"), 0);
+    assert_eq!(left("%m = alloca i32  store i32 1, ptr %m  BARRIER  call void @unknown()"), 0);
+    assert_eq!(
+        left(
+            "%v = load i32, ptr %p  BARRIER  %w = load i32, ptr %q  store i32 %v, ptr SHARED @s  %x = load i32, ptr SHARED @s"
+        ),
+        0
+    );
+}
+
+#[test]
+fn thread_0_needs_no_barrier_against_itself() {
+    let guards = |second: &str| {
+        format!(
+            "IS_FIRST  br i1 %first, label %one, label %between
+            one: store i32 1, ptr %p  br label %between
+            between: BARRIER  br i1 {second}, label %two, label %end
+            two: store i32 2, ptr %q  br label %end
+            end:"
+        )
+    };
+    assert_eq!(left(&guards("%first")), 0);
+    assert_eq!(left(&guards("%c")), 1);
+    // In a block of several rows, many threads have an x of 0.
+    assert_eq!(left_in("cuda", &guards("%first")), 1);
+}
+
+#[test]
+fn a_loop_carries_a_conflict_round() {
+    let body = "br label %loop
+        loop: BARRIER  call void @unknown()  BARRIER  br i1 %c, label %loop, label %end
+        end:";
+    assert_eq!(left(body), 1);
+}
+
+#[test]
+fn a_cuda_barrier_also_waits_for_threads_that_leave() {
+    let body = "br i1 %c, label %leave, label %stay
+        leave: store i32 1, ptr %p  ret void
+        stay: BARRIER  store i32 2, ptr %q";
+    assert_eq!(left_in("cuda", body), 1);
+}
+
+#[test]
+fn a_barrier_that_is_not_aligned_stays() {
+    assert_eq!(left("BARRIER  call void @llvm.nvvm.barrier.cta.sync.all(i32 8)"), 1);
+}
+
+#[test]
+fn a_helper_keeps_its_barrier_for_the_callers_that_need_it() {
+    let text = optimized(
+        "declare void @unknown()
+        define void @helper() { call void @unknown()  BARRIER  ret void }
+        define ptx_kernel void @kernel() { call void @helper()  call void @helper()  ret void }",
+    );
+    let checks = "CHECK: define void @helper()
+        CHECK: barrier
+        CHECK: @kernel()
+        CHECK-NEXT: call void @helper()
+        CHECK-NEXT: call void @helper.specialized()
+        CHECK: define internal void @helper.specialized()
+        CHECK-NEXT: call void @unknown()
+        CHECK-NEXT: ret void";
+    crate::support::file_check(&text, checks);
+}
+
+#[test]
+fn a_function_that_is_called_a_barrier_but_does_more_stays() {
+    let text = optimized(
+        "@a = global i32 0
+        define void @counts() \"llvm.assume\"=\"ompx_aligned_barrier\" { atomicrmw add ptr @a, i32 1 monotonic  BARRIER  ret void }
+        declare void @waits() \"llvm.assume\"=\"ompx_aligned_barrier\"
+        define ptx_kernel void @kernel() { call void @waits()  call void @counts()  ret void }",
+    );
+    assert!(text.contains("call void @counts") && !text.contains("call void @waits"), "{text}");
+}
+
+#[test]
+fn amdgcn_barriers_are_aligned_only_in_spmd_mode() {
+    let code = "define amdgpu_kernel void @kernel(ptr %p) {
+        store i32 1, ptr %p  fence release  call void @llvm.amdgcn.s.barrier()  fence acquire  ret void }";
+    let ir = module(code).replace("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa");
+    assert!(!optimize(&ir, "openmp").contains("call void @llvm.amdgcn.s.barrier"));
+    assert!(optimize(&ir.replace("i8 2 }", "i8 1 }"), "openmp").contains("call void @llvm.amdgcn.s.barrier"));
+}
+
+#[test]
+fn a_removal_is_reported() {
+    let ir = module("define ptx_kernel void @kernel() { BARRIER  ret void }");
+    let output = attempt(&mut optimist(["opt", "-", "-S", "--domains", "openmp", "--remarks"]), ir);
+    let remarks = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        remarks.contains("Removed a barrier that orders nothing in kernel kernel. [OMP190]"),
+        "{remarks}"
+    );
+}
