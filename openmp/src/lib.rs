@@ -9,6 +9,7 @@ mod code;
 pub mod device;
 pub mod entries;
 pub mod facts;
+mod flatten;
 mod generic;
 mod launch;
 pub mod place;
@@ -16,6 +17,7 @@ mod prepare;
 mod queries;
 pub mod regions;
 pub mod runtime;
+mod scratch;
 mod specialize;
 mod spmd;
 pub mod stale;
@@ -46,6 +48,9 @@ pub fn domain() -> Domain {
         .rewrite(prepare::Resolve)
         .stage(Stage::new("openmp-privatize"))
         .rewrite(prepare::Privatize)
+        .stage(Stage::new("openmp-flatten"))
+        .rewrite(flatten::Flatten)
+        .rewrite(scratch::ShrinkScratch)
         .stage(Stage::new("openmp-specialize").rounds(specialize::ROUNDS))
         .rewrite(specialize::Specialize)
         .stage(Stage::new("openmp-place"))

@@ -62,7 +62,9 @@ impl Attribute for Objects {
         let callers = known_callers(module, argument.function).filter(|_| is_open);
         // Most parameters get a pointer that was loaded or returned, which is cheaper to see than a node is.
         let is_hopeless = |caller: &Caller| match caller.argument(module, argument.index as usize) {
-            Some(Value::Inst(inst)) => matches!(module[caller.site.function.at(inst)].op, Op::Load(_) | Op::Call),
+            Some(Value::Inst(inst)) => {
+                matches!(module[caller.site.function.at(inst)].op, Op::Load(_) | Op::Call)
+            }
             pointer => matches!(pointer, None | Some(Value::Null(_))),
         };
         callers.is_none_or(|callers| callers.iter().take(8).any(is_hopeless)).then(Self::State::worst)

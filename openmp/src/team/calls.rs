@@ -54,7 +54,12 @@ pub fn role(module: &Module, id: FunctionId) -> Role {
         "__kmpc_get_hardware_thread_id_in_block" if function.result == Type::Int(32) => Role::Thread,
         "__kmpc_target_init" => Role::Start,
         "__kmpc_target_deinit" | "__kmpc_global_thread_num" => Role::Inert,
-        "malloc" | "free" | "vprintf" if !function.is_defined() => Role::Leaf,
+        name if !crate::runtime::is_reserved(name)
+            && !function.is_defined()
+            && crate::runtime::row(function).is_some() =>
+        {
+            Role::Leaf
+        }
         _ => match function.intrinsic {
             Some(Intrinsic::Lifetime | Intrinsic::Assume | Intrinsic::Marker) => Role::Inert,
             Some(_) => Role::Leaf,
@@ -78,7 +83,9 @@ pub struct Launch<'m> {
 impl<'m> Launch<'m> {
     pub fn of(module: &'m Module, kernel: FunctionId) -> Self {
         let environment = module.global_named(&format!("{}_kernel_environment", module[kernel].name));
-        let mode = environment.and_then(|global| module[global].initial_value(2, Type::Int(8))?.signed());
+        let mode = environment.and_then(|global| {
+            module[global].initial_value(crate::device::field::MODE, Type::Int(8))?.signed()
+        });
         let roles = &module.summary::<super::survey::Survey>().roles;
         Launch { module, roles, is_openmp: mode.is_some(), is_spmd: mode.is_some_and(|mode| mode & 2 != 0) }
     }

@@ -18,6 +18,7 @@ mod outcome;
 mod survey;
 mod walk;
 
+use crate::device::is_launched;
 use optimist_framework::lattice::Flat;
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
@@ -36,15 +37,11 @@ const BUDGET_PER_INSTRUCTION: usize = 16;
 pub(crate) fn stage(domain: Domain) -> Domain {
     let points =
         Points::EARLY_SIMPLIFICATION | Points::OPTIMIZER_LAST | Points::LINK_EARLY | Points::LINK_LAST;
-    domain.stage(Stage::new("team-state").at(points)).fact::<TeamState>().rewrite(Specialize)
-}
-
-fn is_kernel(function: &Function) -> bool {
-    function.convention == Convention::Kernel || function.signature.function().string("kernel").is_some()
+    domain.stage(Stage::new("openmp-team-state").at(points)).fact::<TeamState>().rewrite(Specialize)
 }
 
 fn is_runtime(function: &Function) -> bool {
-    ["__kmpc_", "omp_", "_ZN4ompx"].iter().any(|start| function.name.starts_with(start))
+    crate::runtime::is_reserved(&function.name)
 }
 
 fn can_walk(function: &Function) -> bool {
@@ -55,7 +52,7 @@ struct Budget(usize);
 
 impl Summary for Budget {
     fn scan(module: &Module) -> Self {
-        let kernels = module.definitions().filter(|&function| is_kernel(&module[function])).count();
+        let kernels = module.definitions().filter(|&function| is_launched(&module[function])).count();
         Budget(LEAST_BUDGET + BUDGET_PER_INSTRUCTION * module.instruction_count() / kernels.max(1))
     }
 }
@@ -71,7 +68,7 @@ impl Attribute for TeamState {
 
     fn update(kernel: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {
         let module = cx.program();
-        if !is_kernel(&module[kernel]) || !module.call_graph().callers(kernel).is_empty() {
+        if !is_launched(&module[kernel]) || !module.call_graph().callers(kernel).is_empty() {
             return cx.give_up("does not run only as a kernel", None);
         }
         if !can_walk(&module[kernel]) {
@@ -92,7 +89,7 @@ impl Fact for TeamState {
         "the internal shared memory that a kernel must read, and the barriers that it needs";
 
     fn applies(module: &Module, function: FunctionId) -> bool {
-        is_kernel(&module[function])
+        is_launched(&module[function])
     }
 
     fn show(names: &dyn Names, _: FunctionId, state: &Self::State) -> Json {
@@ -103,7 +100,7 @@ impl Fact for TeamState {
 }
 
 fn kernels(module: &Module) -> impl Iterator<Item = FunctionId> {
-    module.definitions().filter(|&function| is_kernel(&module[function]))
+    module.definitions().filter(|&function| is_launched(&module[function]))
 }
 
 struct Specialize;
@@ -183,7 +180,7 @@ impl Variants {
         let house = |variant: Variant| {
             let function = &module[variant.function];
             let home = match taken.put(variant.function.index()) {
-                _ if is_kernel(function) => Home::InPlace,
+                _ if is_launched(function) => Home::InPlace,
                 true => Home::Copy,
                 false if is_runtime(function) => Home::Renamed,
                 false => Home::InPlace,

@@ -7,6 +7,7 @@ use super::frame::Frame;
 use super::known::Known;
 use super::memory::{Blur, Cell, Shared};
 use super::survey::Survey;
+use crate::device::is_launched;
 use fixedbitset::FixedBitSet;
 use optimist_ir::*;
 use rustc_hash::FxHashSet;
@@ -118,7 +119,7 @@ impl<'a, 'm> Reads<'a, 'm> {
                 Some(address).filter(|_| is_load && !self.module[id].is_thread_local)
             }
             Known::Constant(constant) => Some(constant),
-            Known::Parameter(index) if is_load && super::is_kernel(&self.module[frame.function]) => {
+            Known::Parameter(index) if is_load && is_launched(&self.module[frame.function]) => {
                 Some(Value::Argument(index))
             }
             _ => None,

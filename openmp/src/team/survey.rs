@@ -1,6 +1,7 @@
 //! What all walks share: the globals that can be followed, and the functions worth entering.
 
 use super::calls::{Role, role};
+use crate::device::is_launched;
 use fixedbitset::FixedBitSet;
 use optimist_domains::pointer::{Next, Use, for_each_use_among};
 use optimist_domains::values::Live;
@@ -92,7 +93,7 @@ pub fn reached(graph: &Graph, starts: impl Iterator<Item = FunctionId>) -> Fixed
 /// A function that is only handed to the runtime is not open: the runtime keeps no pointer from one launch
 /// to the next, so the walk of the kernel that hands it over sees where it goes.
 pub fn open_functions(module: &Module) -> Vec<FunctionId> {
-    let is_exposed = |&id: &FunctionId| module[id].has_hidden_uses && !super::is_kernel(&module[id]);
+    let is_exposed = |&id: &FunctionId| module[id].has_hidden_uses && !is_launched(&module[id]);
     let mut open: Vec<_> = module.definitions().filter(is_exposed).collect();
     for function in module.definitions() {
         for &(inst, value) in module[function].body.references() {

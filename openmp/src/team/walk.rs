@@ -8,6 +8,7 @@ use super::frame::Frame;
 use super::known::{Calculator, Known};
 use super::memory::{Blur, Shared, View};
 use super::survey::Survey;
+use crate::device::is_launched;
 use optimist_ir::*;
 
 /// Calls below this depth are not entered.
@@ -221,7 +222,7 @@ impl<'m> Walk<'_, 'm> {
             && self.stack.len() < DEPTH
             && !self.stack.contains(&callee)
             && super::can_walk(function)
-            && !super::is_kernel(function)
+            && !is_launched(function)
             && !function.is_variadic
             && function.parameters.len() == call.arguments().len()
             && function.result == self.module[call.site].ty

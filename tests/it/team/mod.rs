@@ -1,6 +1,7 @@
 //! Shared state and barriers in kernels whose mode is final.
 
 mod barriers;
+mod programs;
 mod state;
 
 use crate::support::{llvm, optimize, run};
