@@ -86,13 +86,19 @@ impl Optimist {
     ///
     /// After an error the module is still valid, and has the edits of the stages before the one that failed.
     pub fn optimize(&self, module: &mut LlvmModule, options: &Options) -> Result<Report, Error> {
-        let stages = self.active(module, options)?.into_iter().flat_map(|domain| domain.stages());
+        let domains = self.active(module, options)?;
+        let stages = domains.iter().flat_map(|domain| domain.stages());
         let stages: Vec<&Stage> = stages.filter(|stage| stage.points.intersects(options.point)).collect();
         let mut report = Report::default();
         if stages.is_empty() {
             return Ok(report);
         }
         let mut watch = Stopwatch { last: Instant::now(), seconds: BTreeMap::new() };
+        for domain in domains.iter().filter(|_| options.max_edits.is_none() && !options.check) {
+            if module.drop_unused(domain.unwanted()) {
+                report.changed = Changed::Code;
+            }
+        }
         let (workers, name) = (options.workers(module)?, module.name());
         if options.check {
             return self.add_checks(&stages, Snapshot::take(module, &workers), options, &workers, watch);

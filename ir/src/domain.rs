@@ -285,6 +285,7 @@ pub struct Domain {
     name: &'static str,
     applies: fn(&Header) -> bool,
     replaces_openmp_opt: Option<fn(&Module) -> bool>,
+    unwanted: &'static [&'static str],
     facts: Vec<Box<dyn FactKind>>,
     stages: Vec<Stage>,
     feeds: Vec<Registration>,
@@ -297,6 +298,7 @@ impl Domain {
             name,
             applies: |_| true,
             replaces_openmp_opt: None,
+            unwanted: &[],
             facts: Vec::new(),
             stages: Vec::new(),
             feeds: Vec::new(),
@@ -318,6 +320,18 @@ impl Domain {
     /// The test of [`Domain::replacing_openmp_opt`], if it has one.
     pub fn replaces_openmp_opt(&self) -> Option<fn(&Module) -> bool> {
         self.replaces_openmp_opt
+    }
+
+    /// Has the unused internal functions whose names start in one of these ways deleted before the first
+    /// snapshot, which then need not read them.
+    #[must_use]
+    pub fn dropping_unused(self, unwanted: &'static [&'static str]) -> Self {
+        Domain { unwanted, ..self }
+    }
+
+    /// The names of [`Domain::dropping_unused`].
+    pub fn unwanted(&self) -> &'static [&'static str] {
+        self.unwanted
     }
 
     /// Adds a fact that users can list. It is created only when something asks for it.

@@ -88,6 +88,27 @@ impl LlvmModule {
         }
     }
 
+    /// Deletes the unused internal functions whose names start in one of these ways. Says whether there were any.
+    pub fn drop_unused(&mut self, starts: &[&str]) -> bool {
+        let mut has_dropped = false;
+        // SAFETY: the module is live and ours alone, and nothing refers to a function that is deleted.
+        unsafe {
+            let mut next = LLVMGetFirstFunction(self.raw);
+            while !next.is_null() && !starts.is_empty() {
+                let function = next;
+                next = LLVMGetNextFunction(function);
+                if LLVMGetLinkage(function) == llvm_sys::LLVMLinkage::LLVMInternalLinkage
+                    && LLVMGetFirstUse(function).is_null()
+                    && starts.iter().any(|start| crate::name_of(function).starts_with(start))
+                {
+                    LLVMDeleteFunction(function);
+                    has_dropped = true;
+                }
+            }
+        }
+        has_dropped
+    }
+
     /// Runs LLVM's verifier.
     pub fn verify(&self) -> Result<(), InvalidModule> {
         // SAFETY: the module is live, and the verifier always allocates a message.

@@ -74,7 +74,7 @@ fn is_teams_function(module: &Module, mut function: FunctionId) -> bool {
         if let Some(kernel) = Device::of(module).kernel(function) {
             return kernel.mode == Mode::Spmd;
         }
-        let Some([Caller { site, callback: None }]) = module.call_graph().all_callers(function) else {
+        let Some([Caller { site, callback: None, .. }]) = module.call_graph().all_callers(function) else {
             break;
         };
         function = site.function;

@@ -27,6 +27,10 @@ pub mod team;
 use device::Device;
 use optimist_ir::*;
 
+/// Nine tenths of the runtime's code is in functions whose names start so. No rewrite adds a call of one.
+const BULK: &[&str] =
+    &["__kmpc_parallel_", "__kmpc_dispatch_", "__kmpc_for_static_", "__kmpc_distribute_", "__kmpc_nvptx_"];
+
 /// The `openmp` domain.
 pub fn domain() -> Domain {
     let domain = Domain::new("openmp")
@@ -41,6 +45,7 @@ pub fn domain() -> Domain {
         .fact::<place::HeapToStack>()
         .fact::<place::HeapToShared>()
         .replacing_openmp_opt(|module| Device::of(module).is_known)
+        .dropping_unused(BULK)
         .stage(Stage::new("openmp-unwrap"))
         .rewrite(ReportInterface)
         .rewrite(prepare::Unwrap)
