@@ -58,7 +58,9 @@ class Parallel(Sequential):
             shares.clauses.append(f"firstprivate({self.rng.choice(copies)})")
         schedule = self.rng.choice(["", "", "schedule(static)", "schedule(static, 1)", "schedule(static, 4)"])
         self.emit(" ".join(filter(None, ["#pragma omp", directive, schedule, *shares.clauses])))
-        with self.braces(f"for (unsigned {index} = 0; {index} < {trips}; {index}++)"):
+        # With an unsigned counter, the runtime may tell a second thread that it has the last iteration.
+        type = "int" if shares.last else "unsigned"
+        with self.braces(f"for ({type} {index} = 0; {index} < {trips}; {index}++)"):
             self.iterations(shares, index, trips)
 
     def strided_loop(self, team: Scope) -> None:

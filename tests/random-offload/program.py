@@ -53,14 +53,14 @@ class Program(Parallel):
     def abilities(self) -> May:
         return self.rng.choice([May.FORK | May.SYNC] * 2 + [May.FORK | May.SERIALIZE, May.FORK])
 
-    def sequential_part(self, scope: Scope) -> None:
-        """Statements around a region, which later ones may follow that end the use of barriers."""
+    def sequential_part(self, scope: Scope, runs_once: bool = True) -> None:
+        """Statements around a region. If a team runs them once, it may turn from barriers to nesting."""
         after = self.statements(scope, 4)
         if self.chance(0.9):
             self.fuel = max(self.fuel, 4)
             if not (self.chance(0.25) and self.parallel_phases(after)):
                 self.parallel_loop(after)
-        if self.chance(0.1) and self.parallel_phases(after, inside=May.FORK | May.SERIALIZE):
+        if self.chance(0.1) and runs_once and self.parallel_phases(after, inside=May.FORK | May.SERIALIZE):
             after = replace(after, may=after.may & ~May.SYNC | May.SERIALIZE)
         after = self.statements(after, 3)
         self.observe(scope, after.owned[len(scope.owned) :])
@@ -75,9 +75,8 @@ class Program(Parallel):
     def teams(self) -> None:
         """Each team, or each iteration of a distribute loop, owns a slice of A and an element of B."""
         distribute, reduce = self.chance(0.6), self.chance(0.4)
-        directive = (
-            f"distribute num_teams({self.rng.randint(1, TEAMS)})" if distribute else f"num_teams({TEAMS})"
-        )
+        teams = self.rng.randint(1, TEAMS) if distribute else TEAMS
+        directive = "distribute " * distribute + f"num_teams({teams})"
         self.emit(f"#pragma omp target teams {directive} {MAP}{self.limit()}" + " reduction(+ : y)" * reduce)
         # Which team runs an iteration is fixed by the runtime's static schedule.
         with self.braces(f"for (unsigned j = 0; j < {TEAMS}; j++)" if distribute else ""):
@@ -88,7 +87,8 @@ class Program(Parallel):
             counters += [Counter("y += {};", private=True)] * reduce
             shared = (*GLOBALS, Place.row("r"), N, Place.variable("j"))
             owned = B.element("j"), Place.variable("slice", SIZE)
-            self.sequential_part(Scope(owned, shared, tuple(counters), self.abilities(), repeats=TEAMS))
+            scope = Scope(owned, shared, tuple(counters), self.abilities(), repeats=TEAMS)
+            self.sequential_part(scope, runs_once=teams == TEAMS)
             if reduce:
                 self.emit(f"y += slice[{self.rng.randrange(SIZE)}];")
 

@@ -5,6 +5,7 @@ mod facts;
 mod generic;
 mod placement;
 mod programs;
+mod random;
 mod spmd;
 
 use crate::support::{self, llvm, run};
