@@ -15,7 +15,7 @@ using namespace llvm;
 namespace {
 
 // As in runtime.cpp.
-enum Kind { Claim, Read, NonCoherentRead, Write };
+enum Kind { Claim, Cast, Read, NonCoherentRead, Write };
 
 struct Retargeter {
   Module &M;
@@ -106,6 +106,9 @@ struct Retargeter {
       check(Write, Update->getPointerOperand(), sizeOf(I.getType()), Update->getAlign());
     } else if (auto *Swap = dyn_cast<AtomicCmpXchgInst>(&I)) {
       check(Write, Swap->getPointerOperand(), sizeOf(Swap->getNewValOperand()->getType()), Swap->getAlign());
+    } else if (isa<AddrSpaceCastInst>(I)) {
+      B.SetInsertPoint(I.getNextNode());
+      check(Cast, &I, B.getInt64(0), {});
     } else if (auto *Slot = dyn_cast<AllocaInst>(&I)) {
       if (const auto Size = Slot->getAllocationSize(Layout))
         Slot->replaceAllUsesWith(skewedSlot(*Size, Slot->getAlign()));

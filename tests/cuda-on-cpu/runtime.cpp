@@ -34,7 +34,7 @@ extern "C" const Region cuda_variables[];
 namespace {
 
 // As in retarget.cpp.
-enum Kind : uint64_t { Claim, Read, NonCoherentRead, Write };
+enum Kind : uint64_t { Claim, Cast, Read, NonCoherentRead, Write };
 
 constexpr int Fault = 70;
 constexpr uint64_t Global = 1, Constant = 4;
@@ -189,9 +189,9 @@ void cuda_check(Kind K, uint64_t Address, uint64_t Size, uint64_t Align, uint64_
   if (K == Claim)
     return;
   const uint64_t Actual = spaceOf(Address, Size);
-  if ((Space && Size && Space != Actual) || (K == Write && Actual == Constant))
+  if ((Space && (K == Cast ? Address : Size) && Space != Actual) || (K == Write && Actual == Constant))
     fault("an access to the wrong address space", Where);
-  if (K == Read || Actual != Global)
+  if (K == Cast || K == Read || Actual != Global)
     return;
   for (uint64_t Byte = Address; Byte < Address + Size; Byte++) {
     (K == Write ? D.Written : D.ReadNonCoherently).insert(Byte);
