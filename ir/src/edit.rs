@@ -98,19 +98,8 @@ pub enum Step {
     },
     /// Makes a constant or a [`Step::Alloca`] into a pointer of this type.
     CastPointer(Operand, Type),
-    /// Makes a pointer that lies a constant distance from another.
-    Offset {
-        /// The instruction that it goes before.
-        before: Site,
-        /// The other pointer.
-        pointer: Operand,
-        /// The distance.
-        bytes: i64,
-    },
-    /// Makes an internal copy of a function, as the edits so far have left it. None of them may delete code.
-    PrivateCopy(FunctionId),
     /// Makes the direct calls of a function go to an internal version: the function itself, if no other module
-    /// can miss it, or else a [copy](Step::PrivateCopy).
+    /// can miss it, or else a [copy](Build::Copy).
     Privatize(FunctionId),
     /// Casts a pointer to this address space and back, for all its users. It must be an argument, or the result
     /// of an instruction that is neither a phi nor a terminator.
@@ -256,8 +245,8 @@ impl Plan {
             };
             for step in steps {
                 let (function, is_first) = match *step {
-                    Step::Global { .. } | Step::CastPointer(..) | Step::PrivateCopy(_) => continue,
-                    Step::Offset { before: site, .. } | Step::DropTail(site) => (site.function, true),
+                    Step::Global { .. } | Step::CastPointer(..) => continue,
+                    Step::DropTail(site) => (site.function, true),
                     Step::Privatize(function) => (function, true),
                     Step::Annotate(target, _) => (target.function(), true),
                     Step::AssumeSpace(function, value, _) => (function, replaced.insert((function, value))),

@@ -32,6 +32,14 @@ Constant *withInteger(const DataLayout &Layout, Constant *Old, uint64_t Offset, 
   return Parts[Index] ? ConstantStruct::get(Struct, Parts) : nullptr;
 }
 
+
+Function *hide(Function *F) {
+  F->setLinkage(GlobalValue::InternalLinkage);
+  F->setDLLStorageClass(GlobalValue::DefaultStorageClass);
+  F->setComdat(nullptr);
+  return F;
+}
+
 } // namespace
 
 extern "C" {
@@ -160,13 +168,24 @@ bool optimist_set_initializer(LLVMValueRef Global, uint64_t Offset, int64_t Numb
 LLVMValueRef optimist_copy(LLVMValueRef Original, const char *Suffix, LLVMValueRef *Insts, size_t Count) {
   auto *F = unwrap<Function>(Original);
   ValueToValueMapTy Map;
-  Function *Copy = CloneFunction(F, Map);
-  Copy->setLinkage(GlobalValue::InternalLinkage);
-  Copy->setDLLStorageClass(GlobalValue::DefaultStorageClass);
-  Copy->setComdat(nullptr);
+  Function *Copy = hide(CloneFunction(F, Map));
   Copy->setName(F->getName() + Suffix);
   for (LLVMValueRef &I : MutableArrayRef(Insts, Count))
     I = wrap(&*Map[unwrap(I)]);
   return wrap(Copy);
+}
+
+void optimist_privatize(LLVMValueRef Original) {
+  auto *F = unwrap<Function>(Original);
+  // Another module that needs a linkonce symbol has its own definition, unless it drops that for our comdat.
+  const bool HasCompany = F->hasComdat() && F->getComdat()->getUsers().size() > 1;
+  if (F->hasLinkOnceLinkage() && !HasCompany && !F->hasAddressTaken()) {
+    hide(F);
+    return;
+  }
+  F->replaceUsesWithIf(unwrap(optimist_copy(Original, ".private", nullptr, 0)), [F](const Use &U) {
+    const auto *Call = dyn_cast<CallBase>(U.getUser());
+    return Call && Call->isCallee(&U) && Call->getFunction() != F && !Call->getFunction()->hasOptNone();
+  });
 }
 }

@@ -1,5 +1,6 @@
 //! Writes `core`'s alignments where the back end looks for them when it merges accesses.
 
+use crate::target::is_kernel;
 use optimist_domains::alignment::{AlignAccesses, Alignment, alignment_of};
 use optimist_framework::Lattice;
 use optimist_ir::*;
@@ -16,7 +17,13 @@ impl Rewriter for StateAlignments {
     fn seed(&self, solver: &mut Solver<'_>) {
         let module = solver.program();
         let ports = module.definitions().flat_map(|function| Port::within(module, Some(function)));
-        solver.seed::<Alignment>(ports.filter(|&port| Alignment::applies(module, port)));
+        // Nothing is known of what a launch passes but what the kernel states.
+        let may_be_aligned = |port: Port| {
+            !is_kernel(module, port.function()) || module.port_attributes(port).align > Align::ONE
+        };
+        solver.seed::<Alignment>(
+            ports.filter(|&port| Alignment::applies(module, port) && may_be_aligned(port)),
+        );
     }
 
     fn plan_function(&self, mut solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {

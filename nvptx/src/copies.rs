@@ -219,7 +219,8 @@ fn replace(module: &Module, slot: Site, removal: &Removal) -> Rewrite {
     let (function, mut rewrite) = (slot.function, Rewrite::default());
     let mut source = Operand::Existing(function, removal.source);
     if removal.offset != 0 {
-        source = rewrite.push(Step::Offset { before: slot, pointer: source, bytes: removal.offset });
+        let bytes = Operand::Existing(function, Value::int(64, removal.offset));
+        source = rewrite.push(Step::Build(Build::Insert(slot.into(), New::Offset(source, bytes))));
     }
     rewrite.push(Step::ReplaceUses(function, Value::Inst(slot.inst), source));
     let is_marker = |&&user: &&InstId| {

@@ -5,10 +5,13 @@
 
 mod alignment;
 mod copies;
+mod lowering;
+mod objects;
 mod passing;
 mod private;
+mod registers;
 mod remarks;
-pub mod residence;
+mod residence;
 mod spaces;
 mod target;
 mod trail;
@@ -16,6 +19,7 @@ mod unwritten;
 mod widths;
 
 pub use copies::SpareCopy;
+pub use registers::InRegisters;
 pub use residence::Residence;
 pub use unwritten::Unwritten;
 pub use widths::WiderAccess;
@@ -36,6 +40,7 @@ pub fn domain() -> Domain {
         .fact::<Unwritten>()
         .fact::<Residence>()
         .fact::<SpareCopy>()
+        .fact::<InRegisters>()
         .fact::<WiderAccess>()
         .stage(Stage::new("nvptx-private").at(after_inlining))
         .rewrite(private::Privatize)
@@ -44,9 +49,10 @@ pub fn domain() -> Domain {
         .rewrite(copies::RemoveCopies)
         .rewrite(passing::PassByReference)
         .stage(Stage::new("nvptx-objects").at(last))
-        .rewrite(widths::AlignObjects)
+        .rewrite(objects::AlignObjects)
         .stage(Stage::new("nvptx").at(last))
         .rewrite(remarks::ExplainCopies)
         .rewrite(alignment::StateAlignments)
         .rewrite(spaces::NameSpaces)
+        .rewrite(lowering::KeepGeneric)
 }

@@ -2,8 +2,9 @@
 //!
 //! A `byval` call copies its argument. If nothing ever writes the source, and the callee neither writes its
 //! copy nor tells it from the source, the callee can read the source. A callee that has other callers too
-//! keeps its signature for them, and ours get a clone.
+//! keeps its signature for them, and ours get a clone. A struct that travels in registers is left there.
 
+use crate::registers::InRegisters;
 use crate::remarks;
 use crate::residence::{PARAMETER, Residence, lies_in, residence_of};
 use crate::target::{by_value, has_kernel_parameters, is_kernel, space};
@@ -30,10 +31,15 @@ pub fn forwarding_calls<'a>(
 }
 
 /// The `byval` parameters of functions other than kernels.
-pub fn parameters(module: &Module) -> impl Iterator<Item = Argument> {
+fn parameters(module: &Module) -> impl Iterator<Item = Argument> {
     let functions =
         module.functions().filter(|&function| has_kernel_parameters(module) && !is_kernel(module, function));
     functions.flat_map(|function| by_value(module, function))
+}
+
+/// Those of them that take up local memory.
+pub fn costly_parameters<'a>(solution: &'a Solution<'_>) -> impl Iterator<Item = Argument> {
+    parameters(solution.program()).filter(|&parameter| !solution.get::<InRegisters>(parameter))
 }
 
 /// The arguments and results from which the sources of a parameter are computed.
@@ -51,21 +57,12 @@ pub fn source_ports(module: &Module, parameter: Argument) -> impl Iterator<Item 
     })
 }
 
-/// What keeps a callee from reading its argument's source, if anything does.
-pub fn callee_obstacle(mut solution: &Solution<'_>, parameter: Argument, call: Site) -> Option<Obstacle> {
-    let (module, callee) = (solution.program(), parameter.function);
-    let must_tail = |call: Call<'_>| module[call.site].flags.contains(InstFlags::MUST_TAIL);
-    if !module[callee].is_exact() {
-        Some(Obstacle::new(call, "is passed to code that cannot be seen"))
-    } else if module[callee].convention != Convention::Ordinary
-        || module.port_type(parameter.into()) != Type::Pointer(space::GENERIC)
-        || module.calls(callee).any(must_tail)
-    {
-        Some(Obstacle::new(call, "is passed to a function whose signature must stay"))
-    } else if solution.get::<Unwritten>(parameter) {
-        None
-    } else {
-        trail_of(&mut solution, parameter).err().or(Some(Obstacle::new(call, "may be written by a call")))
+/// What in a callee's body keeps it from reading its argument's source, if anything does.
+pub fn callee_obstacle(mut solution: &Solution<'_>, parameter: Argument) -> Option<Obstacle> {
+    let module = solution.program();
+    match must_tail_call(module, parameter.function) {
+        Some(site) => Some(Obstacle::new(site, "belongs to a function whose signature must stay")),
+        None => trail_of(&mut solution, parameter).err(),
     }
 }
 
@@ -77,12 +74,29 @@ pub fn call_obstacle(
     source: Value,
 ) -> Option<Obstacle> {
     let module = solution.program();
-    if module[call].op != Op::Call || module[call].flags.contains(InstFlags::MUST_TAIL) {
-        return Some(Obstacle::new(call, "is passed by a call whose signature must stay"));
-    }
-    (alignment_of(&mut solution, call.function, source).align()
-        < module.port_attributes(parameter.into()).align)
-        .then_some(Obstacle::new(call, "must be more aligned than its source is"))
+    let (callee, needed) = (&module[parameter.function], module.port_attributes(parameter.into()).align);
+    let reason = if !callee.is_exact() {
+        "is passed to code that cannot be seen"
+    } else if callee.convention != Convention::Ordinary
+        || module.port_type(parameter.into()) != Type::Pointer(space::GENERIC)
+        || module[call].op != Op::Call
+        || module[call].flags.contains(InstFlags::MUST_TAIL)
+    {
+        "is passed by a call whose signature must stay"
+    } else if alignment_of(&mut solution, call.function, source).align() < needed {
+        "must be more aligned than its source is"
+    } else {
+        return None;
+    };
+    Some(Obstacle::new(call, reason))
+}
+
+/// A call that ties a function's signature to another's.
+pub fn must_tail_call(module: &Module, function: FunctionId) -> Option<Site> {
+    module
+        .calls(function)
+        .map(|call| call.site)
+        .find(|&site| module[site].flags.contains(InstFlags::MUST_TAIL))
 }
 
 /// Turns `byval` parameters into plain pointers.
@@ -92,6 +106,7 @@ impl Rewriter for PassByReference {
     fn seed(&self, solver: &mut Solver<'_>) {
         let module = solver.program();
         solver.seed::<Unwritten>(parameters(module));
+        solver.seed::<InRegisters>(parameters(module));
         let ports = || parameters(module).flat_map(|parameter| source_ports(module, parameter));
         solver.seed::<Residence>(ports());
         solver.seed::<Alignment>(ports());
@@ -100,13 +115,13 @@ impl Rewriter for PassByReference {
     fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
         let module = solution.program();
         let (mut clones, mut cloned) = (Vec::new(), FxHashSet::default());
-        for parameter in parameters(module) {
+        for parameter in costly_parameters(solution) {
             let callee = parameter.function;
             let calls: Vec<Site> = forwarding_calls(solution, parameter)
                 .filter(|&(call, source)| call_obstacle(solution, parameter, call, source).is_none())
                 .map(|(call, _)| call)
                 .collect();
-            if calls.first().is_none_or(|&call| callee_obstacle(solution, parameter, call).is_some()) {
+            if calls.is_empty() || callee_obstacle(solution, parameter).is_some() {
                 continue;
             }
             if known_callers(module, callee).is_some_and(|callers| callers.len() == calls.len()) {
@@ -119,7 +134,7 @@ impl Rewriter for PassByReference {
         }
         // A clone must not be made of a body that is half rewritten. The next round changes its signature.
         if !plan.edits.iter().any(|edit| matches!(edit, Edit::Rewrite(_))) {
-            plan.edits.extend(clones.into_iter().map(|(callee, calls)| specialize(module, callee, &calls)));
+            plan.edits.extend(clones.into_iter().map(|(callee, calls)| specialize(callee, &calls)));
         }
     }
 }
@@ -151,12 +166,10 @@ fn by_reference(module: &Module, parameter: Argument, calls: &[Site]) -> Edit {
     Edit::Rewrite(Rewrite { steps })
 }
 
-fn specialize(module: &Module, callee: FunctionId, calls: &[Site]) -> Edit {
+fn specialize(callee: FunctionId, calls: &[Site]) -> Edit {
     let mut rewrite = Rewrite::default();
-    let copy = rewrite.push(Step::PrivateCopy(callee));
-    for &call in calls {
-        let last = module[call.function].body.operands(call.inst).len() - 1;
-        rewrite.push(Step::SetOperand(call, last as u32, copy));
-    }
+    let to = rewrite.push(Step::Build(Build::Copy(callee, ".private")));
+    let redirect = |&call| Step::Build(Build::Redirect { call, within: None, argument: None, to });
+    rewrite.steps.extend(calls.iter().map(redirect));
     Edit::Rewrite(rewrite)
 }

@@ -7,8 +7,9 @@
 //! what a kernel reads through a `noalias` parameter that it never writes through, as every thread runs the
 //! same code. A callee's own `noalias` lasts only for one call, and proves nothing here.
 
-use crate::target::{GRID_CONSTANT, is_by_value, is_kernel, space};
+use crate::target::{is_by_value, is_kernel, space};
 use crate::unwritten::Unwritten;
+use optimist_domains::device::may_gain_callers;
 use optimist_domains::pointer::{Pointers, Root};
 use optimist_domains::values::known_callers;
 use optimist_framework::lattice::Bits;
@@ -116,16 +117,14 @@ impl Residence {
         let (module, port) = (cx.program(), Port::from(argument));
         let (stated, ty) = (module.port_attributes(port), module.port_type(port));
         if is_by_value(module, argument) {
-            let is_unwritten = stated.string(GRID_CONSTANT).is_some() || cx.get::<Unwritten>(argument);
-            return if is_unwritten { Memories::new(PARAMETER) } else { Memories::worst() };
+            return if cx.get::<Unwritten>(argument) { Memories::new(PARAMETER) } else { Memories::worst() };
         }
         let is_global = ty == Type::Pointer(space::GLOBAL)
             || ty == Type::Pointer(space::GENERIC) && is_launched_by_cuda(module);
         if !is_global {
             return of_type(ty);
         }
-        let is_steady = stated.has(Flags::NOALIAS)
-            && (!stated.access().contains(ModRef::WRITE) || cx.get::<Unwritten>(argument));
+        let is_steady = stated.has(Flags::NOALIAS) && cx.get::<Unwritten>(argument);
         Memories::new(if is_steady { STEADY } else { GLOBAL })
     }
 }
@@ -144,7 +143,8 @@ impl Attribute for Residence {
     fn known(module: &Module, port: Port) -> Option<Memories> {
         let function = port.function();
         let is_open = match port {
-            Port::Return(_) => module[function].is_exact(),
+            // A call to OpenMP's runtime may yet give way to something else, as an allocation to a stack slot.
+            Port::Return(_) => module[function].is_exact() && !may_gain_callers(module, function),
             Port::Argument(_) if module[function].convention == Convention::Kernel => {
                 is_kernel(module, function)
             }
@@ -174,12 +174,12 @@ impl Attribute for Residence {
         }
         // Dead calls count too: what follows from this is code that the back end must be able to compile.
         for &caller in known_callers(module, function).unwrap_or_default() {
-            let value = match is_copy {
-                true => {
-                    caller.argument(module, argument.index as usize).filter(|_| caller.callback.is_none())
-                }
-                false => optimist_domains::ports::passed(module, argument, caller),
-            };
+            // A callback may run after the kernel that asked for it.
+            let call = module.call(caller.site).filter(|call| {
+                caller.callback.is_none()
+                    && call.parameter_has(argument.index as usize, Flags::COPIED) == is_copy
+            });
+            let value = call.map(|call| call.arguments()[argument.index as usize]);
             let found = value
                 .map(|value| residence_of(cx, caller.site.function, value))
                 .filter(|found| !is_copy || !found.any(!PARAMETER));

@@ -14,6 +14,15 @@ use optimist_ir::*;
 /// tables. Unlike `readonly`, it says nothing of another body that the linker may choose.
 pub struct Unwritten;
 
+/// Whether a kernel's parameter is stated to be unwritten. The back end takes `readonly captures(none)` for the
+/// mark, but not `readonly` alone.
+fn is_promised(module: &Module, argument: Argument) -> bool {
+    let stated = module.port_attributes(argument.into());
+    let is_read_only = !stated.access().contains(ModRef::WRITE);
+    stated.string(GRID_CONSTANT).is_some()
+        || is_read_only && (stated.captures.is_empty() || !stated.has(Flags::BYVAL))
+}
+
 /// The walk behind [`Unwritten`].
 pub fn trail_of<'m>(facts: &mut impl Facts<'m, Module>, argument: Argument) -> Result<Trail, Obstacle> {
     let (module, function) = (facts.program(), argument.function);
@@ -46,18 +55,16 @@ impl Attribute for Unwritten {
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
+        if is_promised(module, argument) && is_kernel(module, argument.function) {
+            return Some(true);
+        }
         (!module[argument.function].is_editable() || !Self::applies(module, argument)).then_some(false)
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
         match trail_of(cx, argument) {
             Ok(_) => true,
-            Err(Obstacle { site, reason, via: None }) => cx.give_up(reason, site),
-            // This blames the callee's access too.
-            Err(Obstacle { site, reason, .. }) => {
-                cx.lower(&false, reason, site);
-                false
-            }
+            Err(obstacle) => cx.give_up(obstacle.reason, obstacle.site),
         }
     }
 }
@@ -80,6 +87,18 @@ pub fn unmarked(module: &Module, function: FunctionId) -> impl Iterator<Item = A
     found.filter(move |_| is_open)
 }
 
+/// Why the back end copies one of the [`unmarked`] parameters, if it does.
+pub fn reason_for_copy(mut solution: &Solution<'_>, argument: Argument) -> Option<Obstacle> {
+    let is_old = can_address_parameters(&solution.program()[argument.function]) == Some(false);
+    if !is_old && solution.get::<Unwritten>(argument) {
+        return None;
+    }
+    match trail_of(&mut solution, argument) {
+        Err(obstacle) => Some(obstacle),
+        Ok(trail) => trail.indirect.map(|site| Obstacle::new(site, remarks::NEEDS_ADDRESS)),
+    }
+}
+
 /// Marks the kernel parameters that the back end would copy for nothing.
 pub struct MarkParameters;
 
@@ -96,7 +115,8 @@ impl Rewriter for MarkParameters {
             return;
         }
         for argument in unmarked(module, function) {
-            if solution.get::<Unwritten>(argument)
+            if !is_promised(module, argument)
+                && solution.get::<Unwritten>(argument)
                 && trail_of(&mut solution, argument).is_ok_and(|trail| trail.indirect.is_some())
             {
                 plan.annotate(Target::Port(argument.into()), Annotation::String(GRID_CONSTANT, "".into()));

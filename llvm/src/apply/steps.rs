@@ -13,7 +13,6 @@ unsafe extern "C" {
     fn optimist_drop_unwind_edge(invoke: LLVMValueRef);
     fn optimist_unreachable(inst: LLVMValueRef);
     fn optimist_delete_unreachable_blocks(function: LLVMValueRef);
-    fn optimist_private_copy(function: LLVMValueRef) -> LLVMValueRef;
     fn optimist_privatize(function: LLVMValueRef);
 }
 
@@ -87,15 +86,6 @@ impl<'a> Applier<'a> {
                             c"".as_ptr(),
                         )
                     });
-                }
-                Step::Offset { before, pointer, bytes } => {
-                    let (builder, byte) = (self.before(self.handles.inst(before)), self.ty(Type::Int(8)));
-                    let mut index = self.value(before.function, Value::int(64, bytes));
-                    let pointer = self.operand(pointer, made);
-                    return Some(LLVMBuildGEP2(builder.0, byte, pointer, &mut index, 1, c"".as_ptr()));
-                }
-                Step::PrivateCopy(function) => {
-                    return Some(optimist_private_copy(self.handles.function(function)));
                 }
                 Step::Privatize(function) => optimist_privatize(self.handles.function(function)),
                 Step::AssumeSpace(function, pointer, space) => self.assume_space(function, pointer, space),

@@ -1,19 +1,24 @@
 //! The part of a walk that crosses calls.
 
-use super::{Claim, Obstacle, Outcome, Purpose, Shape, Walk};
+use super::{Claim, Obstacle, Outcome, Purpose, Shape, Task, Walk};
+use crate::target::is_by_value;
 use optimist_domains::pointer::{access_at, captures_at, receiver};
 use optimist_domains::values::Live;
 use optimist_framework::{Facts, Lattice};
 use optimist_ir::*;
-use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 
 /// A function that the walk has entered. No global variable leads to the object, so only the calls by which
 /// the walk entered can get anything back.
 #[derive(Default)]
 pub(super) struct Frame {
-    calls: FxHashSet<Site>,
+    /// The call that led here first.
+    first: Option<Site>,
+    calls: BTreeSet<Site>,
     /// What it hands back: in its result, or in the memory behind an argument.
     exports: Vec<(Option<u32>, Shape)>,
+    /// The parameters that must point into one object.
+    pairs: Vec<[u32; 2]>,
 }
 
 impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
@@ -59,15 +64,12 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
         if self.quarry.purpose == Purpose::Stay {
             harmless |= Captures::ADDRESS;
         }
-        let via = receiver(call, index);
-        if is_written && !captures.intersects(Captures::PROVENANCE) {
-            return Err(Obstacle { site, reason: "may be written by a call", via });
-        }
-        let must_look = match via {
+        let must_look = match receiver(call, index) {
             Some(_) => self.reads_callees,
             // Unseen code may count on the alignment of the copy's type.
             None => self.quarry.lowered.is_some() && call.intrinsic() != Some(Intrinsic::Copy),
         };
+        // A write that `core` knows of is followed too, so that a remark can name it.
         if is_written || must_look || !harmless.contains(captures) {
             self.enter(call, index, &Shape::default())
         } else if captures.intersects(Captures::RETURNED) {
@@ -90,12 +92,42 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
         }
         self.reach(callee, Value::Argument(index as u32), shape.clone());
         let frame = self.frames.entry(callee).or_default();
+        frame.first.get_or_insert(site);
         if frame.calls.insert(site) {
+            self.pending.extend(frame.pairs.iter().map(|&indices| Task::Pair(site, indices)));
             for (port, shape) in frame.exports.clone() {
                 self.receive(site, port, shape)?;
             }
         }
         Ok(())
+    }
+
+    /// Requires each call that the walk comes in by, now or later, to pass one object for two parameters.
+    pub(super) fn require_of_callers(&mut self, site: Site, indices: [u32; 2]) -> Outcome {
+        let is_copy = |index| is_by_value(self.module, site.function.argument(index as usize));
+        if indices.into_iter().any(is_copy) {
+            return Err(Obstacle::new(site, "has its address compared with that of a copy"));
+        }
+        let frame = self.frames.entry(site.function).or_default();
+        if !frame.pairs.contains(&indices) {
+            frame.pairs.push(indices);
+            self.pending.extend(frame.calls.iter().map(|&call| Task::Pair(call, indices)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn pair(&mut self, call: Site, indices: [u32; 2]) -> Outcome {
+        self.spend(call)?;
+        let arguments = self.module[call.function].body.operands(call.inst);
+        self.require_same_object(call, indices.map(|index| arguments[index as usize]))
+    }
+
+    /// The calls by which the walk came to a function. Each lies in one that was entered earlier.
+    pub(super) fn way_to(&self, function: FunctionId) -> Vec<Site> {
+        let entry = |function| self.frames.get(&function)?.first.filter(|_| function != self.quarry.function);
+        let mut calls: Vec<_> = std::iter::successors(entry(function), |call| entry(call.function)).collect();
+        calls.reverse();
+        calls
     }
 
     /// A signature that other modules see stays as it is.

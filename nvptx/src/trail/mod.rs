@@ -8,12 +8,13 @@
 //! It is sound because it ignores the order of instructions, and stops at any use that it does not know. So
 //! it sees every value that may be based on the object, and every way to read one out of memory.
 
+mod addresses;
 mod calls;
 mod shape;
 
 use crate::target::CastsToLocal;
 use optimist_domains::function::MemoryEffects;
-use optimist_domains::pointer::{ArgumentAccess, Capturing, Pointers, Root, Use, use_at};
+use optimist_domains::pointer::{ArgumentAccess, Capturing, Use, use_at};
 use optimist_framework::Facts;
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
@@ -34,20 +35,20 @@ pub enum Purpose {
 }
 
 /// The use that ended a walk.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Obstacle {
     /// The instruction.
     pub site: Site,
     /// What happens to the object there, as in "it is written".
     pub reason: &'static str,
-    /// The parameter whose [`ArgumentAccess`] knows more.
-    pub via: Option<Argument>,
+    /// The calls that lead to it, outermost first.
+    pub calls: Vec<Site>,
 }
 
 impl Obstacle {
     /// An obstacle that is all in one instruction.
     pub fn new(site: Site, reason: &'static str) -> Self {
-        Obstacle { site, reason, via: None }
+        Obstacle { site, reason, calls: Vec::new() }
     }
 }
 
@@ -110,10 +111,12 @@ pub fn follow<'m>(facts: &mut impl Facts<'m, Module>, quarry: Quarry<'_>) -> Res
     };
     walk.reach(quarry.function, quarry.address, Shape::default());
     while let Some(task) = walk.pending.pop() {
-        match task {
-            Task::Uses(function, value, shape) => walk.uses(function, value, &shape)?,
-            Task::Holds(site, address, shape) => walk.holds(site, address, shape)?,
-        }
+        let outcome = match task {
+            Task::Uses(function, value, shape) => walk.uses(function, value, &shape),
+            Task::Holds(site, address, shape) => walk.holds(site, address, shape),
+            Task::Pair(call, indices) => walk.pair(call, indices),
+        };
+        outcome.map_err(|obstacle| Obstacle { calls: walk.way_to(obstacle.site.function), ..obstacle })?;
     }
     Ok(walk.trail)
 }
@@ -123,6 +126,8 @@ enum Task {
     Uses(FunctionId, Value, Shape),
     /// An instruction has given the memory at an address this shape: find out whose memory that is.
     Holds(Site, Value, Shape),
+    /// A call must pass pointers into one object for these two parameters.
+    Pair(Site, [u32; 2]),
 }
 
 struct Walk<'a, 'm, F> {
@@ -215,6 +220,7 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
             Op::Phi | Op::Select | Op::Freeze | Op::Cast(CastOp::AddressSpace | CastOp::IntToPtr) => {
                 return self.reach_result(site, shape.clone());
             }
+            Op::Cast(CastOp::PtrToInt | CastOp::PtrToAddr) => return self.measure(site),
             Op::Insert(_) if ty.may_hold_pointer() => return self.reach_result(site, shape.clone()),
             Op::Extract(_) if inst.ty.may_hold_pointer() => return self.reach_result(site, shape.clone()),
             Op::Extract(_) => return Ok(()),
@@ -241,26 +247,32 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
                     stop("may have its address read out of a table as data")
                 }
             }
-            (Some(Use::Access(access, ModRef::READ)), None) if access.is_simple() || stays => {
+            (Some(Use::Access(access, ModRef::READ)), None)
+                if access.is_simple() || self.may_read_specially(site) =>
+            {
                 self.claim(site, access.align, Some(Claim::Load(site)))
             }
             (Some(Use::Access(_, ModRef::READ)), None) => stop("is read as volatile or atomic"),
             (Some(Use::Access(..)), None) if self.is_fill(site) => Ok(()),
             (Some(Use::Access(..)), None) => stop("is written"),
-            (Some(Use::Compared(_, other)), None) if self.quarry.purpose == Purpose::Merge => {
-                // Two pointers into one object compare the same wherever it lies.
-                let pointers = self.module.digest::<Pointers>(site.function);
-                let root = |place: usize| pointers.trace(self.module, body.operands(site.inst)[place]).root();
-                let is_once = |root| !matches!(root, Root::Inst(_));
-                match matches!(other, Value::Null(_)) || root(0).is_some_and(is_once) && root(0) == root(1) {
-                    true => Ok(()),
-                    false => stop("has its address compared"),
-                }
+            (Some(Use::Compared(_, other)), None)
+                if self.quarry.purpose == Purpose::Merge && !matches!(other, Value::Null(_)) =>
+            {
+                self.require_same_object(site, [body.operands(site.inst)[place], other])
             }
             (Some(Use::Compared(..)), _) => Ok(()),
             (None, None) if self.quarry.lowered.is_some() => stop("is named in an assumption"),
             (None, _) => Ok(()),
             _ => stop("has its address escape"),
+        }
+    }
+
+    /// The back end itself does a kernel's own volatile and atomic reads in place.
+    fn may_read_specially(&self, site: Site) -> bool {
+        match self.quarry.purpose {
+            Purpose::Stay => true,
+            Purpose::Move => site.function == self.quarry.function,
+            Purpose::Merge => false,
         }
     }
 

@@ -12,6 +12,16 @@ fn kernel(target: u8, body: &str) -> String {
            %v = load float, ptr %p, align 16
            ret float %v
          }}
+         define internal i64 @length(ptr %begin, ptr %end) noinline #{target} {{
+           %b = ptrtoint ptr %begin to i64
+           %e = ptrtoint ptr %end to i64
+           %n = sub i64 %e, %b
+           ret i64 %n
+         }}
+         define internal i64 @outer(ptr %begin, ptr %end) noinline #{target} {{
+           %n = call i64 @length(ptr %begin, ptr %end)
+           ret i64 %n
+         }}
          define ptx_kernel void @k(ptr byval(%table) align 4 %in, ptr %out, i64 %i, i1 %c) #{target} {{
          entry:
            %copy = alloca %table, align 16
@@ -33,6 +43,10 @@ fn a_copy_that_is_only_read_goes() {
         "FILL; call float @read(ptr %copy)",
         "FILL; %t = alloca ptr; store ptr %copy, ptr %t; %q = load ptr, ptr %t; call float @read(ptr %q)",
         "br i1 %c, label %fill, label %on; fill:; FILL; br label %on; on:",
+        "FILL; %end = getelementptr i8, ptr %copy, i64 %i; call i64 @outer(ptr %copy, ptr %end)",
+        "FILL; %end = getelementptr i8, ptr %copy, i64 %i; %b = ptrtoint ptr %copy to i64;
+         %e = ptrtoint ptr %end to i64; %last = add i64 %e, -4; %at = select i1 %c, i64 %b, i64 %last;
+         %n = sub i64 %at, %b; store i64 %n, ptr %out",
         // LLVM splits copies like this.
         "%a = load i32, ptr %in; store i32 %a, ptr %copy;
          %from = getelementptr i8, ptr %in, i64 4; %to = getelementptr i8, ptr %copy, i64 4;
@@ -50,6 +64,10 @@ fn a_copy_that_may_differ_from_its_source_stays() {
         "FILL; store float 0.0, ptr %in",
         "FILL; call void @unknown(ptr %copy)",
         "FILL; call void @unknown(ptr %in)",
+        "FILL; call i64 @outer(ptr %copy, ptr %copy); call i64 @outer(ptr %copy, ptr %in)",
+        "FILL; call i64 @length(ptr %out, ptr %copy); call i64 @outer(ptr %copy, ptr %copy)",
+        "FILL; %n = ptrtoint ptr %copy to i64; %m = add i64 %n, 4; store i64 %m, ptr %out",
+        "FILL; %b = ptrtoint ptr %copy to i64; %at = select i1 %c, i64 %b, i64 0; sub i64 %at, %b",
         "FILL; load volatile float, ptr %copy",
         "FILL; %same = icmp eq ptr %copy, %in; store i1 %same, ptr %out",
         "FILL; call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr %out, i64 4, i1 false)",
@@ -64,6 +82,20 @@ fn a_copy_that_may_differ_from_its_source_stays() {
     ] {
         expect(&kernel(0, body), "alloca %table", 1);
     }
+}
+
+#[test]
+fn the_back_end_can_lower_the_uses_that_a_parameter_inherits() {
+    for uses in [
+        "%q = getelementptr i8, ptr %copy, i64 %i; %same = icmp eq ptr %q, %copy; store i1 %same, ptr %out",
+        "%q = freeze ptr %copy; %w = load i32, ptr %q; store volatile i32 %w, ptr %out",
+        "%s = insertvalue {ptr} poison, ptr %copy, 0; %q = extractvalue {ptr} %s, 0; load volatile i8, ptr %out",
+    ] {
+        let program = kernel(0, &format!("FILL; {uses}"));
+        expect(&program, "select i1 true", 1);
+        assert!(!ptx(&program).contains("depot"));
+    }
+    expect(&kernel(0, "FILL"), "select", 0);
 }
 
 #[test]

@@ -4,10 +4,14 @@ mod alignment;
 mod copies;
 mod parameters;
 mod passing;
+mod pipeline;
+mod remarks;
+mod scale;
 mod spaces;
 mod widths;
 
 use crate::support::{file_check, llvm, optimize, run};
+use optimist::{LlvmModule, Optimist, Report};
 
 /// Makes a module of some functions. `#0` is a target with `cvta.param`, and `#1` one without.
 fn module(functions: &str) -> String {
@@ -22,6 +26,13 @@ fn module(functions: &str) -> String {
 
 fn optimized(functions: &str) -> String {
     optimize(&module(functions), "nvptx")
+}
+
+fn report(functions: &str) -> Report {
+    let mut module = LlvmModule::parse(module(functions), "test.ll").unwrap();
+    let report = Optimist::default().optimize(&mut module, &"nvptx".parse().unwrap()).unwrap();
+    module.verify().unwrap();
+    report
 }
 
 /// Checks the optimized functions against their own `CHECK` lines.

@@ -19,6 +19,10 @@ const HELPERS: &str = "
       store float 0.0, ptr %p
       ret void
     }
+    define internal void @watch(ptr %p) noinline #0 {
+      load volatile float, ptr %p
+      ret void
+    }
     define internal ptr @same(ptr %p) noinline #0 {
       ret ptr %p
     }
@@ -95,7 +99,7 @@ fn a_parameter_that_may_be_written_keeps_its_copy() {
     for body in [
         "store float 0.0, ptr %in",
         "atomicrmw add ptr %in, i32 1 monotonic",
-        "load volatile float, ptr %in",
+        "call void @watch(ptr %in)",
         "call void @llvm.memset.p0.i64(ptr %in, i8 0, i64 4, i1 false)",
         "call void @write(ptr %in)",
         "call void @unknown(ptr %in)",
@@ -127,6 +131,18 @@ fn a_parameter_that_may_be_written_keeps_its_copy() {
         "%s = insertvalue {ptr, i32} poison, ptr %in, 0; %p = extractvalue {ptr, i32} %s, 0; call void @write(ptr %p)",
     ] {
         expect(&kernel(0, &format!("call float @read(ptr %in); {body}")), MARK, 0);
+    }
+}
+
+#[test]
+fn a_read_only_parameter_is_marked_unless_the_back_end_needs_no_mark() {
+    for (stated, marks) in
+        [("readonly", 1), ("readonly captures(address)", 1), ("readonly captures(none)", 0)]
+    {
+        let reader = kernel(0, "call float @read(ptr %in)").replace("align 16 %in", &format!("{stated} %in"));
+        expect(&reader, MARK, marks);
+        let code = ptx(&reader);
+        assert!(!code[code.find(".entry").unwrap()..].contains("depot"), "{code}");
     }
 }
 

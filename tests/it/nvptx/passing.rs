@@ -40,6 +40,20 @@ fn the_callee_then_reads_argument_memory() {
 }
 
 #[test]
+fn a_struct_that_travels_in_registers_stays_by_value() {
+    let fixed = program("internal", "", "").replace("ptr %own, i64 %i", "ptr %own, i64 3");
+    expect(&fixed, "byval", 3);
+    let outer =
+        "define internal float @outer(ptr byval(%table) align 4 %own, ptr %other, i64 %i) noinline #0 {
+                   %v = call float @pick(ptr byval(%table) align 4 %own, ptr %other, i64 %i)
+                   ret float %v
+                 }";
+    let forwarded = |program: &str| program.replace("tail call float @pick", "call float @outer") + outer;
+    expect(&forwarded(&fixed), "byval", 5);
+    expect(&forwarded(&program("internal", "", "")), "byval", 1);
+}
+
+#[test]
 fn other_callers_keep_the_signature() {
     let other = "call float @pick(ptr byval(%table) align 4 %out, ptr %out, i64 0)";
     for program in [program("", "", ""), program("internal", "", other)] {

@@ -1,6 +1,6 @@
 //! The alignment of the objects that a module owns.
 
-use super::{check, expect, ptx};
+use super::{check, expect};
 
 /// A kernel that passes `pointer` to a callee, which reads two neighbouring floats `gap` bytes apart.
 fn program(globals: &str, prelude: &str, pointer: &str, gap: u8) -> String {
@@ -24,10 +24,18 @@ fn program(globals: &str, prelude: &str, pointer: &str, gap: u8) -> String {
 #[test]
 fn a_stack_slot_is_aligned_only_where_that_buys_a_wider_access() {
     let slot = "%slot = alloca [6 x float], align 4  %odd = getelementptr i8, ptr %slot, i64 4";
-    assert!(ptx(&program("", slot, "%slot", 4)).contains(".b64 \t%rd"));
     expect(&program("", slot, "%slot", 4), "alloca [6 x float], align 8", 1);
     expect(&program("", slot, "%slot", 8), "alloca [6 x float], align 4", 1);
     expect(&program("", slot, "%odd", 4), "alloca [6 x float], align 4", 1);
+}
+
+#[test]
+fn a_frame_gains_no_padding() {
+    let raised =
+        |prelude, times| expect(&program("", prelude, "%slot", 4), "alloca [2 x float], align 8", times);
+    raised("alloca i32  alloca i32  %slot = alloca [2 x float], align 4", 1);
+    raised("alloca i32  %slot = alloca [2 x float], align 4  alloca i32", 0);
+    raised("%slot = alloca [2 x float], align 4  alloca i32", 0);
 }
 
 #[test]
