@@ -87,6 +87,9 @@ struct Retargeter {
     if (auto *Copy = dyn_cast<MemTransferInst>(&C))
       check(Read, Copy->getRawSource(), Copy->getLength(), {});
     for (const unsigned Index : seq(C.arg_size())) {
+      // LLVM passes poison for a parameter that is not used, and keeps its claims. Null meets them.
+      if (isa<UndefValue>(C.getArgOperand(Index)))
+        C.setArgOperand(Index, Constant::getNullValue(C.getArgOperand(Index)->getType()));
       claim(C.getArgOperand(Index), C.getParamAlign(Index));
       C.removeParamAttr(Index, Attribute::ByVal);
     }
