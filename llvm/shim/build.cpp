@@ -32,7 +32,6 @@ Constant *withInteger(const DataLayout &Layout, Constant *Old, uint64_t Offset, 
   return Parts[Index] ? ConstantStruct::get(Struct, Parts) : nullptr;
 }
 
-
 Function *hide(Function *F) {
   F->setLinkage(GlobalValue::InternalLinkage);
   F->setDLLStorageClass(GlobalValue::DefaultStorageClass);

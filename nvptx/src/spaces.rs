@@ -68,7 +68,8 @@ impl Rewriter for NameSpaces {
             let roots = pointers.roots(&trace);
             // PTX has only plain loads for constant memory, so other accesses must stay generic, run or not.
             // A trace ends at a phi of many pointers, though the back end goes on.
-            let is_opaque = |root: &Root| matches!(*root, Root::Inst(inst) if matches!(body[inst].op, Op::Phi | Op::Select));
+            let is_choice = |inst: InstId| matches!(body[inst].op, Op::Phi | Op::Select);
+            let is_opaque = |root: &Root| matches!(*root, Root::Inst(inst) if is_choice(inst));
             let values = roots.iter().filter_map(|&root| news(module, function, root));
             let is_constant = |value| lies_in(residence_of(&mut solution, function, value), CONSTANT);
             allows_constant &=

@@ -1,7 +1,8 @@
 //! Which alignments would allow a wider access.
 //!
-//! A run of neighbouring accesses *wishes* for its start to be aligned to its width. Wishes flow up from callees
-//! to the stack slots, globals and `byval` parameters that they concern. They only decide what is worth doing.
+//! A run of neighbouring accesses *wishes* for its start to be aligned to its width. Wishes flow up from
+//! callees to the stack slots, globals and `byval` parameters that they concern. They only decide what is worth
+//! doing.
 
 use optimist_domains::pointer::{Offset, Pointers, Root, receiver};
 use optimist_domains::values::known_callers;

@@ -75,7 +75,8 @@ fn a_copy_that_may_differ_from_its_source_stays() {
         "call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr %out, i64 256, i1 false)",
         "call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr %in, i64 256, i1 true)",
         // The slot would reach past the parameter's end.
-        "%from = getelementptr i8, ptr %in, i64 4; call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr %from, i64 8, i1 false)",
+        "%from = getelementptr i8, ptr %in, i64 4;
+         call void @llvm.memcpy.p0.p0.i64(ptr %copy, ptr %from, i64 8, i1 false)",
         // These count on an alignment that the parameter lacks.
         "FILL; call void @promised(ptr %copy)",
         "FILL; call void @llvm.assume(i1 true) [\"align\"(ptr %copy, i64 16)]",
@@ -89,7 +90,7 @@ fn the_back_end_can_lower_the_uses_that_a_parameter_inherits() {
     for uses in [
         "%q = getelementptr i8, ptr %copy, i64 %i; %same = icmp eq ptr %q, %copy; store i1 %same, ptr %out",
         "%q = freeze ptr %copy; %w = load i32, ptr %q; store volatile i32 %w, ptr %out",
-        "%s = insertvalue {ptr} poison, ptr %copy, 0; %q = extractvalue {ptr} %s, 0; load volatile i8, ptr %out",
+        "%s = insertvalue {ptr} poison, ptr %copy, 0; %q = extractvalue {ptr} %s, 0",
     ] {
         let program = kernel(0, &format!("FILL; {uses}"));
         expect(&program, "select i1 true", 1);

@@ -128,7 +128,8 @@ fn a_parameter_that_may_be_written_keeps_its_copy() {
         "store ptr %in, ptr %t; %n = load <2 x i64>, ptr %t; store <2 x i64> %n, ptr %u;
          call void @write_through(ptr %u)",
         "store ptr %in, ptr %t; %p = atomicrmw xchg ptr %t, ptr null monotonic; call void @write(ptr %p)",
-        "%s = insertvalue {ptr, i32} poison, ptr %in, 0; %p = extractvalue {ptr, i32} %s, 0; call void @write(ptr %p)",
+        "%s = insertvalue {ptr, i32} poison, ptr %in, 0; %p = extractvalue {ptr, i32} %s, 0;
+         call void @write(ptr %p)",
     ] {
         expect(&kernel(0, &format!("call float @read(ptr %in); {body}")), MARK, 0);
     }

@@ -61,7 +61,8 @@ fn an_openmp_callee_gets_wide_global_accesses() {
         }";
     let file = tempfile::Builder::new().suffix(".c").tempfile().unwrap();
     std::fs::write(file.path(), program).unwrap();
-    let device = "-fopenmp --offload-arch=sm_80 --cuda-feature=+ptx80 --offload-device-only -nogpulib -nogpuinc -O3 -S -emit-llvm -o -";
+    let device = "-fopenmp --offload-arch=sm_80 --cuda-feature=+ptx80 --offload-device-only \
+                  -nogpulib -nogpuinc -O3 -S -emit-llvm -o -";
     let ir = run(llvm("clang", device.split(' ')).arg(with_plugin()).arg(file.path()), "");
     // The link simplifies the casts away, so the plugin must make them again.
     let load = format!("-load-pass-plugin={}", plugin());
@@ -134,7 +135,8 @@ fn the_cpu_run_catches_false_claims() {
         ),
         (
             "load float, ptr %p, align 4",
-            "load float, ptr %p, align 4  %wrong = addrspacecast ptr %p to ptr addrspace(3)  %again = load float, ptr %p",
+            "load float, ptr %p, align 4  %wrong = addrspacecast ptr %p to ptr addrspace(3)
+             %again = load float, ptr %p",
             "the wrong address space",
         ),
     ] {

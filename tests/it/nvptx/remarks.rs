@@ -44,11 +44,9 @@ fn expect(target: u8, body: &str, parts: &[&str]) {
 fn a_write_is_named_with_the_calls_that_lead_to_it() {
     assert_eq!(
         remarks(0, "call void @outer(ptr %in)"),
-        [
-            "@k:arg0: Each thread copies parameter 0 of @k (256 bytes) to local memory: in @clear, it is written. \
-          [NVPTX120]\n  @k:#0: this call can reach it\n  @outer:%inner: this call can reach it\n  \
-          @clear:%old: it is written"
-        ]
+        ["@k:arg0: Each thread copies parameter 0 of @k (256 bytes) to local memory: in @clear, \
+             it is written. [NVPTX120]\n  @k:#0: this call can reach it\n  \
+             @outer:%inner: this call can reach it\n  @clear:%old: it is written"]
     );
 }
 
