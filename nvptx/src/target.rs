@@ -69,14 +69,22 @@ pub fn can_address_parameters(kernel: &Function) -> Option<bool> {
     }
 }
 
-/// Whether any code casts a pointer to local memory, which neither `readonly` nor `captures` tells of.
-pub struct CastsToLocal(pub bool);
+/// Whether a function is an intrinsic that tells which space a pointer is in.
+pub fn tests_space(function: &Function) -> bool {
+    function.name.starts_with("llvm.nvvm.isspacep.")
+}
 
-impl Summary for CastsToLocal {
+/// Whether any code casts a pointer to local memory or tests its space. Neither `readonly` nor `captures` tells
+/// of that.
+pub struct MindsSpaces(pub bool);
+
+impl Summary for MindsSpaces {
     fn scan(module: &Module) -> Self {
-        let mut insts = module.definitions().flat_map(|function| module[function].body.insts());
-        CastsToLocal(insts.any(|(_, inst)| {
-            inst.op == Op::Cast(CastOp::AddressSpace) && inst.ty == Type::Pointer(space::LOCAL)
-        }))
+        let is_cast =
+            |inst: &Inst| inst.op == Op::Cast(CastOp::AddressSpace) && inst.ty == Type::Pointer(space::LOCAL);
+        let minds = |function: &Function| {
+            tests_space(function) || function.body.insts().any(|(_, inst)| is_cast(inst))
+        };
+        MindsSpaces(module.functions().any(|function| minds(&module[function])))
     }
 }

@@ -1,7 +1,7 @@
 //! The part of a walk that crosses calls.
 
 use super::{Claim, Obstacle, Outcome, Purpose, Shape, Task, Walk};
-use crate::target::is_by_value;
+use crate::target::{is_by_value, tests_space};
 use optimist_domains::pointer::{access_at, captures_at, receiver};
 use optimist_domains::values::Live;
 use optimist_framework::{Facts, Lattice};
@@ -54,6 +54,9 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, 'm, F> {
         }
         if call.parameter_has(index, Flags::COPIED | Flags::WRITABLE | Flags::DEAD_ON_RETURN) {
             return Err(Obstacle::new(site, "is handed to a call that may reuse its memory"));
+        }
+        if self.quarry.purpose != Purpose::Stay && call.function.is_some_and(tests_space) {
+            return Err(Obstacle::new(site, "has its address space tested"));
         }
         self.claim(site, own.align, Some(Claim::Attribute(Target::CallArgument(site, index as u32))))?;
 

@@ -12,7 +12,7 @@ mod addresses;
 mod calls;
 mod shape;
 
-use crate::target::CastsToLocal;
+use crate::target::MindsSpaces;
 use optimist_domains::function::MemoryEffects;
 use optimist_domains::pointer::{ArgumentAccess, Capturing, Use, use_at};
 use optimist_framework::Facts;
@@ -102,7 +102,7 @@ pub fn follow<'m>(facts: &mut impl Facts<'m, Module>, quarry: Quarry<'_>) -> Res
         module,
         quarry,
         reads_callees: quarry.lowered.is_some()
-            || quarry.purpose != Purpose::Stay && module.summary::<CastsToLocal>().0,
+            || quarry.purpose != Purpose::Stay && module.summary::<MindsSpaces>().0,
         trail: Trail::default(),
         seen: FxHashMap::default(),
         pending: Vec::new(),

@@ -23,6 +23,10 @@ const HELPERS: &str = "
       load volatile float, ptr %p
       ret void
     }
+    define internal i1 @is_local(ptr %p) noinline #0 {
+      %is = call i1 @llvm.nvvm.isspacep.local(ptr %p)
+      ret i1 %is
+    }
     define internal ptr @same(ptr %p) noinline #0 {
       ret ptr %p
     }
@@ -100,6 +104,7 @@ fn a_parameter_that_may_be_written_keeps_its_copy() {
         "store float 0.0, ptr %in",
         "atomicrmw add ptr %in, i32 1 monotonic",
         "call void @watch(ptr %in)",
+        "call i1 @is_local(ptr %in)",
         "call void @llvm.memset.p0.i64(ptr %in, i8 0, i64 4, i1 false)",
         "call void @write(ptr %in)",
         "call void @unknown(ptr %in)",
