@@ -18,8 +18,8 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 /// The calls that pass part of an unwritten kernel parameter for `parameter`, each with what it passes.
-pub fn forwarding_calls<'a>(
-    mut solution: &'a Solution<'_>,
+pub fn forwarding_calls(
+    mut solution: &Solution<'_>,
     parameter: Argument,
 ) -> impl Iterator<Item = (Site, Value)> {
     let module = solution.program();
@@ -38,7 +38,7 @@ fn parameters(module: &Module) -> impl Iterator<Item = Argument> {
 }
 
 /// Those of them that take up local memory.
-pub fn costly_parameters<'a>(solution: &'a Solution<'_>) -> impl Iterator<Item = Argument> {
+pub fn costly_parameters(solution: &Solution<'_>) -> impl Iterator<Item = Argument> {
     parameters(solution.program()).filter(|&parameter| !solution.get::<InRegisters>(parameter))
 }
 
