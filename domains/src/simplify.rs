@@ -3,7 +3,7 @@
 //! A value that is "this constant, or poison" may become the constant, and code that never runs may become
 //! anything. No function is deleted, and no signature changes.
 
-use crate::values::{Live, Liveness, Values};
+use crate::values::{Live, Liveness};
 use optimist_ir::*;
 
 pub(crate) struct Simplify;
@@ -34,21 +34,18 @@ impl Rewriter for Simplify {
 
 fn fold_constants(module: &Module, function: FunctionId, live: &Live, plan: &mut Plan) {
     let body = &module[function].body;
-    // An address in a global stays as it is: accesses through it would no longer be based on what they were
-    // based on, which `memory(argmem: ...)` and `noalias` speak of.
-    let constant = |values: Values| values.only().filter(|value| !matches!(value, Value::Global { .. }));
     let replace = |old, new| Step::ReplaceUses(function, old, Operand::Existing(function, new));
     for index in 0..module[function].parameters.len() {
         let argument = Value::Argument(index as u32);
         if let Some(new) =
-            constant(live.values(module, argument)).filter(|_| !body.users(argument).is_empty())
+            live.values(module, argument).constant().filter(|_| !body.users(argument).is_empty())
         {
             plan.edits.push(replace(argument, new).into());
         }
     }
     for &(inst, values) in live.known_results() {
         // The result of a `musttail` call must be what is returned.
-        let Some(new) = constant(values).filter(|_| !body[inst].flags.contains(InstFlags::MUST_TAIL)) else {
+        let Some(new) = values.constant().filter(|_| !body[inst].flags.contains(InstFlags::MUST_TAIL)) else {
             continue;
         };
         let has_effect =

@@ -90,7 +90,11 @@ impl Attribute for Forwarded {
                 }
                 _ => continue,
             };
-            let is_scalar = matches!(inst.ty, Type::Int(_) | Type::Pointer(_) | Type::Float(_));
+            // `half` and `bfloat` have one size, and are not told apart.
+            let is_scalar = matches!(
+                inst.ty,
+                Type::Int(_) | Type::Pointer(_) | Type::Float(FloatKind::Single | FloatKind::Double)
+            );
             if is_scalar
                 && access.is_simple()
                 && live.contains(id)

@@ -91,7 +91,7 @@ impl<'a, 'm> Search<'a, 'm> {
         let within =
             u64::try_from(offset - start).ok().filter(|&at| at + u64::from(size) <= length.into())?;
         let Some(call) = module.call(site) else {
-            let value = self.cx.get::<Liveness>(site.function).values(module, operands[0]).only();
+            let value = self.cx.get::<Liveness>(site.function).values(module, operands[0]).constant();
             let is_whole = length == size && module.type_of(site.function, operands[0]) == ty;
             return is_whole.then(|| value.unwrap_or(operands[0]));
         };

@@ -166,6 +166,14 @@ impl Values {
         }
     }
 
+    /// The constant that can take the place of an operand with these values. An address in a global cannot:
+    /// accesses through it would no longer be based on what they were based on, which `memory(argmem: ...)`
+    /// and `noalias` speak of.
+    #[inline]
+    pub fn constant(self) -> Option<Value> {
+        self.only().filter(|value| !matches!(value, Value::Global { .. }))
+    }
+
     /// The values, as integers of a width.
     #[inline]
     pub fn integers(self, bits: u8) -> Integers {

@@ -192,3 +192,27 @@ fn the_facts_can_be_listed() {
     assert_eq!(facts(ir, "reachable")["@f"], json!(["@read"]));
     assert!(!facts(ir, "reachable").contains_key("@open"));
 }
+
+#[test]
+fn a_forwarded_pointer_stays_based_on_its_noalias_argument() {
+    holds(
+        "@g = global i32 0
+        declare void @reads(ptr readonly captures(none))
+        ; CHECK: store i32 1, ptr %p
+        ; CHECK-NEXT: store i32 2, ptr %p
+        define internal i32 @f(ptr noalias %p) {
+          %s = alloca ptr  store ptr %p, ptr %s  call void @reads(ptr %s)  %q = load ptr, ptr %s
+          store i32 1, ptr %p  store i32 2, ptr %q  %v = load i32, ptr %p  ret i32 %v }
+        define i32 @main() { %v = call i32 @f(ptr @g)  ret i32 %v }",
+    );
+}
+
+#[test]
+fn formats_of_one_size_are_different_types() {
+    holds(
+        "declare void @reads(ptr readonly captures(none))
+        ; CHECK: %v = load bfloat
+        define bfloat @f(half %x) {
+          %s = alloca half  store half %x, ptr %s  call void @reads(ptr %s)  %v = load bfloat, ptr %s  ret bfloat %v }",
+    );
+}
