@@ -1,7 +1,7 @@
 //! The `core` domain: facts that mean something on every target.
 //!
 //! [`values`] finds what can run and what it computes. Every other rule looks only at that live code:
-//! [`function`] has the facts about whole functions, and [`pointer`] those about pointers that cross a
+//! [`function`] has the facts about whole functions, and [`mod@pointer`] those about pointers that cross a
 //! function's boundary. The other domains build on the same attributes and digests.
 
 pub mod accesses;

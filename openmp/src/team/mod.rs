@@ -1,9 +1,9 @@
 //! Takes the runtime's state out of kernels whose mode is final, and the barriers that it needed.
 //!
 //! The device runtime keeps a team's mode, level and size in shared memory. Thread 0 stores them between
-//! barriers, and every runtime call loads them. A [walk](walk) follows those cells through each kernel, and
-//! so finds what each load gives and which code is dead. Stores that nothing [needs](needs) then go, and so
-//! do the [barriers](barriers) that no longer order anything. None of this depends on the runtime's layout.
+//! barriers, and every runtime call loads them. A walk follows those cells through each kernel, and
+//! so finds what each load gives and which code is dead. Stores that nothing needs then go, and so
+//! do the barriers that no longer order anything. None of this depends on the runtime's layout.
 //!
 //! What holds in one kernel, or at one point of it, need not hold at another, so the result is a set of
 //! [variants](Variant) of the functions on the way. Kernels share those that come out the same.
