@@ -14,6 +14,7 @@ mod loops;
 mod pointer_uses;
 mod pointer_values;
 mod ports;
+mod random_accesses;
 mod shapes;
 mod termination;
 mod values;
