@@ -92,5 +92,6 @@ impl Options {
 }
 
 pub(crate) fn start(threads: usize) -> Result<Workers, Error> {
-    Workers::new(threads).map_err(|error| Error::Threads(error.to_string()))
+    // LLVM has its own allocator, and cannot use what ours keeps.
+    Workers::with_farewell(threads, || mimalloc::collect(true)).map_err(|error| Error::Threads(error.to_string()))
 }

@@ -46,6 +46,7 @@ pub fn domain() -> Domain {
         .annotate::<pointer::Capturing>()
         .annotate::<pointer::ArgumentAccess>()
         .annotate::<pointer::NotFreed>()
+        .annotate::<pointer::OffHeap>()
         .annotate::<pointer::Initializes>()
         .annotate::<pointer::Required>()
         .annotate::<pointer::Kept>()

@@ -12,16 +12,13 @@ impl Rewriter for Simplify {
     fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
         let (module, live) = (solution.program(), solution.get::<Liveness>(function));
         fold_constants(module, function, &live, plan);
-        for block in
-            module[function].body.blocks().filter(|&block| live.has_block(&module[function].body, block))
-        {
-            plan.edits.extend(cut(&module[function].body, function, block, &live).map(Edit::from));
-        }
-        plan.edits.extend(
-            dead_targets(&module[function].body, &live)
-                .map(|inst| Step::Unreachable(function.at(inst)).into()),
-        );
-        for call in live.calls(module, function).filter(|call| call.info.callee == Callee::Indirect) {
+        let body = &module[function].body;
+        let blocks = body.blocks().filter(|&block| live.has_block(body, block));
+        plan.edits.extend(blocks.filter_map(|block| cut(body, function, block, &live)).map(Edit::from));
+        plan.edits.extend(dead_targets(body, &live).map(|inst| Step::Unreachable(function.at(inst)).into()));
+        let indirect =
+            body.calls().iter().filter(|call| call.callee == Callee::Indirect && live.contains(call.inst));
+        for call in indirect.filter_map(|call| module.call(function.at(call.inst))) {
             let values = live.values(module, call.called_value());
             let mut targets = live.targets(module, &call).into_iter().flatten();
             // A target that is not also null is a constant, which is folded anyway.

@@ -44,10 +44,12 @@ impl<T: Copy> Lists<T> {
     pub fn grouped(len: usize, pairs: &[(u32, T)]) -> Self {
         let mut starts = vec![0u32; len + 1];
         pairs.iter().for_each(|&(list, _)| starts[list as usize] += 1);
-        for list in 0..len {
-            starts[list + 1] += starts[list];
+        let mut end = 0;
+        for start in &mut starts {
+            end += *start;
+            *start = end;
         }
-        let mut items: Vec<T> = pairs.iter().map(|pair| pair.1).collect();
+        let mut items = pairs.first().map_or_else(Vec::new, |pair| vec![pair.1; pairs.len()]);
         for &(list, item) in pairs.iter().rev() {
             starts[list as usize] -= 1;
             items[starts[list as usize] as usize] = item;

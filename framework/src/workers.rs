@@ -15,7 +15,13 @@ impl Workers {
 
     /// Runs on `threads` threads. A count of one starts none.
     pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
-        Ok(Self((threads > 1).then(|| ThreadPoolBuilder::new().num_threads(threads).build()).transpose()?))
+        Self::with_farewell(threads, || {})
+    }
+
+    /// The same, and each thread calls `farewell` as it ends, after all that was [discarded](Workers::discard).
+    pub fn with_farewell(threads: usize, farewell: fn()) -> Result<Self, ThreadPoolBuildError> {
+        let builder = ThreadPoolBuilder::new().num_threads(threads).exit_handler(move |_| farewell());
+        Ok(Self((threads > 1).then(|| builder.build()).transpose()?))
     }
 
     /// How many threads do the work.

@@ -213,6 +213,9 @@ bitflags::bitflags! {
     }
 }
 
+/// How many functions share one plan while they are planned in parallel.
+const BATCH: usize = 8;
+
 /// One round of solving, deciding and editing. The next stage sees a new snapshot.
 pub struct Stage {
     /// Its name in statistics.
@@ -261,9 +264,11 @@ impl Stage {
     /// Decides the edits: each function's in the module's order, and then those of the whole module.
     pub fn plan(&self, solution: &Solution<'_>, workers: &Workers) -> Plan {
         let module = solution.program();
-        let plans = workers.map(module.functions().len(), |index| {
-            let (function, mut plan) = (FunctionId(index as u32), Plan::default());
-            if module[function].is_editable() {
+        let plans = workers.map(module.functions().len().div_ceil(BATCH), |batch| {
+            let mut plan = Plan::default();
+            let functions =
+                (batch * BATCH..module.functions().len()).take(BATCH).map(|index| FunctionId(index as u32));
+            for function in functions.filter(|&function| module[function].is_editable()) {
                 self.rewriters
                     .iter()
                     .for_each(|rewriter| rewriter.plan_function(solution, function, &mut plan));

@@ -59,6 +59,9 @@ impl Attribute for ArgumentAccess {
             cx.get::<MemoryEffects>(function).at(Location::Argument)
         };
         let (most, mut found) = (charged & stated.access(), ModRef::empty());
+        if most.is_empty() {
+            return most;
+        }
         for_each_use(module, function, &live, Value::Argument(argument.index), |site, _, used| {
             cx.acquit();
             let mut next = Next::Continue;

@@ -15,9 +15,10 @@ use crate::values::Liveness;
 use optimist_framework::lattice::Falling;
 use optimist_framework::{Attribute, Cx, Flow, Lattice};
 use optimist_ir::*;
+use smallvec::SmallVec;
 
 /// In a function that may free memory, an access counts only this many instructions before a call.
-const NEARBY: u32 = 64;
+const NEARBY: usize = 64;
 
 /// How many bytes can be loaded through an argument or a result.
 pub struct Dereferenceable;
@@ -85,14 +86,20 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
 /// The bytes behind a pointer that were accessed before `site`, with nothing freed since.
 fn bytes_accessed(cx: &mut Cx<'_, Dereferenceable>, site: Site, pointer: Value) -> u64 {
     let (module, function, mut bytes) = (cx.program(), site.function, 0);
-    let mut since = InstId(0);
-    if !cx.get::<NoFree>(function) || !cx.get::<NoSync>(function) {
-        let start =
-            module[function].body.span(module[site].block).start.max(site.inst.0.saturating_sub(NEARBY));
-        let last = (start..site.inst.0).rev().find(|&inst| may_end_objects_at(cx, function.at(InstId(inst))));
-        since = InstId(last.map_or(start, |inst| inst + 1));
-    }
-    let is_recent = |inst: InstId| since == InstId(0) || (since..site.inst).contains(&inst);
+    let (body, keeps_all) =
+        (&module[function].body, cx.get::<NoFree>(function) && cx.get::<NoSync>(function));
+    let previous = |&inst: &InstId| {
+        let (block, mut predecessors) = (body[inst].block, body.predecessors(body[inst].block));
+        match inst.0 == body.span(block).start {
+            true => predecessors.next().filter(|_| predecessors.len() == 0).map(|only| body.terminator(only)),
+            false => Some(InstId(inst.0 - 1)),
+        }
+    };
+    let before =
+        std::iter::successors(Some(site.inst), previous).skip(1).take(if keeps_all { 0 } else { NEARBY });
+    let recent: SmallVec<[InstId; NEARBY]> =
+        before.take_while(|&inst| !may_end_objects_at(cx, function.at(inst))).collect();
+    let is_recent = |inst: InstId| keeps_all || recent.contains(&inst);
     any_evidence(module, site, pointer, |inst, need| {
         bytes = bytes.max(if is_recent(inst) { need.bytes } else { 0 });
         false

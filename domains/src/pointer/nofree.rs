@@ -1,18 +1,46 @@
 //! `nofree` on arguments: nothing is freed through a pointer based on the argument.
 //!
-//! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if the right to
-//! write through it never escapes and each call that is given it keeps it safe. An `sret` argument is promised
+//! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if each call that
+//! is given it keeps it safe and nothing is freed once the right to write through it has escaped. An `sret` argument is promised
 //! to last for the whole call. So is a Rust reference, which is the only thing that `rustc` marks both `noalias`
 //! and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may be freed.
 
 use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
-use crate::values::Liveness;
+use crate::values::{Live, Liveness};
+use fixedbitset::FixedBitSet;
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
 
 /// The function does not free what an argument points to.
 pub struct NotFreed;
+
+/// Whether anything that can run after `site` may free memory. `clean` has what earlier searches passed, none
+/// of which found any.
+fn may_free_after(cx: &mut Cx<'_, NotFreed>, live: &Live, site: Site, clean: &mut FixedBitSet) -> bool {
+    let (module, body) = (cx.program(), &cx.program()[site.function].body);
+    clean.grow(body.len());
+    let (mut pending, mut inst) = (Vec::new(), site.inst);
+    if body[inst].op == Op::Unknown {
+        return true;
+    }
+    loop {
+        let block = body[inst].block;
+        match inst == body.terminator(block) {
+            true => pending.extend(live.successors(body, block).map(|next| InstId(body.span(next).start))),
+            false => pending.push(InstId(inst.0 + 1)),
+        }
+        let Some(next) = std::iter::from_fn(|| pending.pop()).find(|next| !clean.put(next.index())) else {
+            return false;
+        };
+        inst = next;
+        if matches!(body[inst].op, Op::Unknown)
+            || module.call(site.function.at(inst)).is_some_and(|call| may_free(cx, &call))
+        {
+            return true;
+        }
+    }
+}
 
 impl Attribute for NotFreed {
     type Program = Module;
@@ -39,6 +67,7 @@ impl Attribute for NotFreed {
             return true;
         }
         let live = cx.get::<Liveness>(argument.function);
+        let mut clean = FixedBitSet::new();
         for_each_use(
             cx.program(),
             argument.function,
@@ -61,8 +90,11 @@ impl Attribute for NotFreed {
                     }
                     _ => {}
                 }
-                if captures.contains(Captures::PROVENANCE) {
-                    cx.give_up("escapes, and the function may free memory", site);
+                let is_opaque_call = matches!(used, Use::Escapes) && cx.program()[site].op.is_call();
+                if captures.contains(Captures::PROVENANCE)
+                    && (is_opaque_call || may_free_after(cx, &live, site, &mut clean))
+                {
+                    cx.give_up("escapes, and the function may then free memory", site);
                 }
                 match captures.intersects(Captures::RETURNED) {
                     _ if cx.is_worst() => Next::Stop,

@@ -3,7 +3,8 @@
 //!
 //! The walk starts at the entry and ends at anything that may not pass control on, such as a call that may
 //! exit. At a branch it keeps what all live sides need. A loop's back edge, and a call that closes a cycle
-//! of calls, need nothing: they might go round for ever.
+//! of calls, need nothing: they might go round for ever. In a function that is sure to come back, a loop is
+//! left sooner or later, so there only its ways out count.
 
 use super::{Pointers, Root, Steps, receiver};
 use crate::alignment::Congruence;
@@ -83,8 +84,9 @@ struct Walk<'a, 'm> {
     function: FunctionId,
     live: &'a Live,
     pointers: &'m Pointers,
+    loops_end: bool,
     /// What is needed from each block on. A block that is being walked needs nothing.
-    blocks: FxHashMap<BlockId, Needs>,
+    blocks: FxHashMap<BlockId, Option<Needs>>,
 }
 
 impl Walk<'_, '_> {
@@ -147,12 +149,13 @@ impl Walk<'_, '_> {
         always_returns(self.cx, call)
     }
 
-    fn from(&mut self, block: BlockId) -> Needs {
+    /// What is needed from a block on, or `None` if all ways on lead back round a loop that ends.
+    fn from(&mut self, block: BlockId) -> Option<Needs> {
         let (module, mut needs) = (self.cx.program(), Needs::new());
         if self.blocks.len() >= BLOCKS || self.blocks.contains_key(&block) {
-            return self.blocks.get(&block).cloned().unwrap_or(needs);
+            return self.blocks.get(&block).cloned().unwrap_or(Some(needs));
         }
-        self.blocks.insert(block, needs.clone());
+        self.blocks.insert(block, Some(Needs::new()));
         let body = &module[self.function].body;
         let goes_on = body.block(block).all(|inst| match body[inst].op.access() {
             Some((access, _)) if access.volatile => false,
@@ -170,8 +173,15 @@ impl Walk<'_, '_> {
         if goes_on {
             let is_undefined = |&next: &BlockId| body[InstId(body.span(next).start)].op == Op::Unreachable;
             let (live, mut common) = (self.live, None::<Needs>);
+            let mut goes_round = false;
             for next in live.successors(body, block).filter(|next| !is_undefined(next)) {
-                let mut later = self.from(next);
+                let goes_back = self.loops_end
+                    && body.cfg().rank(next) <= body.cfg().rank(block)
+                    && body.dominators().dominates(next, block);
+                let Some(mut later) = (!goes_back).then(|| self.from(next)).flatten() else {
+                    goes_round = true;
+                    continue;
+                };
                 if let Some(all) = &common {
                     later.iter_mut().zip(all).for_each(|(later, all)| *later = all.meet(later));
                 }
@@ -179,12 +189,16 @@ impl Walk<'_, '_> {
                     break;
                 }
             }
+            if common.is_none() && goes_round {
+                self.blocks.insert(block, None);
+                return None;
+            }
             let later = common.unwrap_or_default();
             needs.resize(needs.len().max(later.len()), Need::worst());
             needs.iter_mut().zip(later).for_each(|(need, later)| *need = need.and(later));
         }
-        self.blocks.insert(block, needs.clone());
-        needs
+        self.blocks.insert(block, Some(needs.clone()));
+        Some(needs)
     }
 }
 
@@ -208,14 +222,16 @@ impl Attribute for Required {
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Row<Need> {
         let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let loops_end = module[function].body.cfg().has_cycle() && cx.get::<WillReturn>(function);
         let mut walk = Walk {
             cx,
             function,
             live: &live,
+            loops_end,
             pointers: module.digest(function),
             blocks: FxHashMap::default(),
         };
-        let needs = walk.from(BlockId::ENTRY);
+        let needs = walk.from(BlockId::ENTRY).unwrap_or_default();
         cx.acquit();
         cx.lower(&needs[..].into(), "is not sure to use its arguments any further", None);
         Row::best()

@@ -38,6 +38,7 @@ pub enum Root {
 
 /// A distance from a root: `bytes` plus any multiple of a power of two.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(C, packed)]
 pub struct Offset {
     bytes: i32,
     /// The logarithm of the power of two, or `EXACT`.

@@ -56,6 +56,11 @@ impl<S> Cells<S> {
         self.cells[key as usize].last.get().filter(|last| last.0 < horizon.step || last.0 == horizon.own)
     }
 
+    #[inline]
+    pub fn clear_slot(&self, key: u32) {
+        self.cells[key as usize].slot.store(0, Relaxed);
+    }
+
     /// Writes a final state, unless there is one.
     #[inline]
     pub fn settle(&self, key: u32, stamp: Stamp, state: S) {

@@ -128,7 +128,8 @@ impl<'p, P: Program> Solver<'p, P> {
         Self { trace: Some(Trace { kind_times, ..Trace::default() }), ..self }
     }
 
-    /// Makes the solve keep no [causes](Solution::causes), which take more memory than the states do.
+    /// Makes the solve keep only states and counts. The [causes](Solution::causes) and the list of
+    /// [nodes](Solution::nodes), which it then lacks, take more memory than those.
     pub fn forget_causes(&mut self) {
         self.store.explains = false;
     }
@@ -340,6 +341,9 @@ impl<'p, P: Program> Solver<'p, P> {
         let owner = self.store.tile(subscription.unit as usize);
         let slot = self.store.slot(subscription.target);
         match slot.map(|slot| self.tile(owner).entries[slot as usize]) {
+            None if self.store.has_fallen(subscription.target) => {
+                return self.wake(stratum, subscription.watcher);
+            }
             None => self.demand(subscription.target, subscription.unit as usize),
             Some(entry) if entry.falls != subscription.seen => {
                 self.wake(stratum, subscription.watcher);

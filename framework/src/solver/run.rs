@@ -102,9 +102,12 @@ impl<'a, P: Program> Run<'a, P> {
             }
         }
         for subscription in std::mem::take(&mut self.agenda().subscriptions) {
-            // Only the end of the budget leaves a target uncreated.
-            if let Some(slot) = store.slot(subscription.target) {
-                self.subscribe(slot, subscription);
+            match store.slot(subscription.target) {
+                Some(slot) => self.subscribe(slot, subscription),
+                None if store.has_fallen(subscription.target) => {
+                    self.tile.wake(self.stratum, subscription.watcher)
+                }
+                None => {}
             }
         }
         while self.work < allowance
@@ -129,7 +132,7 @@ impl<'a, P: Program> Run<'a, P> {
     /// Creates a node of ours, unless it exists or its answer is known.
     pub fn demand<A: Attribute<Program = P>>(&mut self, node: Node) {
         let (store, cells) = (self.store, self.store.cells::<A>(node.kind));
-        if cells.slot(node.key).is_some() {
+        if cells.slot(node.key).is_some() || cells.last(node.key, Horizon::ALL).is_some() {
             return;
         }
         let key = A::Key::from_index(store.program, node.key as usize);
@@ -150,6 +153,9 @@ impl<'a, P: Program> Run<'a, P> {
         }
         if !self.tile.entries[slot as usize].is_final {
             self.agenda().open.push(slot);
+        } else if !store.explains && self.clock.is_none() && slot as usize + 1 == self.tile.entries.len() {
+            self.tile.entries.pop();
+            cells.clear_slot(node.key);
         }
     }
 

@@ -12,7 +12,7 @@ pub(crate) struct Store<'p, P: Program> {
     pub schedule: Schedule,
     pub strata: Vec<usize>,
     pub boards: Boards,
-    /// Whether the causes of falls are kept.
+    /// Whether every node keeps its entry, and the causes of its falls.
     pub explains: bool,
 }
 
@@ -49,6 +49,14 @@ impl<'p, P: Program> Store<'p, P> {
     #[inline]
     pub fn slot(&self, node: Node) -> Option<Slot> {
         self.boards.get(node.kind)?.slot(node.key)
+    }
+
+    /// Whether a node is final, and below its best. One that was final at once may have no slot.
+    pub fn has_fallen(&self, node: Node) -> bool {
+        self.boards
+            .get(node.kind)
+            .and_then(|board| board.column(node.key))
+            .is_some_and(|state| !state.is_best(0))
     }
 
     /// A node's final state, after the solve.

@@ -204,6 +204,22 @@ fn the_solver_agrees_with_the_slow_one_on_monotone_problems() {
 }
 
 #[test]
+fn a_solve_that_forgets_causes_finds_the_same_states() {
+    let (registry, workers) = (registry(), Workers::new(2).unwrap());
+    for seed in 0..3000 {
+        let rng = &mut Rng::with_seed(seed);
+        let (problem, options) = (Problem::new(rng, 30, Rules::Monotone), tiles(rng));
+        let mut solver = Solver::new(&problem, &registry, options);
+        solver.forget_causes();
+        problem.roots.iter().for_each(|&root| solver.seed_node(node(&registry, root)));
+        let (lean, full) = (solver.solve(&workers).unwrap(), problem.solve(&registry, options, &workers));
+        for root in problem.roots.iter().map(|&root| node(&registry, root)) {
+            assert_eq!(state(&lean, root), state(&full, root), "seed {seed}, {root:?}");
+        }
+    }
+}
+
+#[test]
 fn every_thread_count_gives_the_same_account_of_wild_problems() {
     let registry = registry();
     let pools = [1, 2, 7].map(|threads| Workers::new(threads).unwrap());

@@ -189,3 +189,53 @@ fn a_value_that_was_needed_on_its_own_path_is_defined() {
         function("other", "b")
     ));
 }
+
+#[test]
+fn a_pointer_that_escapes_after_the_last_free_is_not_freed() {
+    holds(
+        "@copy = global ptr null
+        declare void @unknown()
+        ; @last:arg0 nofree; @first:arg0 !nofree; @looped:arg0 !nofree; @caller:arg0 !nofree
+        define void @last(ptr %p) { call void @unknown()  store ptr %p, ptr @copy  ret void }
+        define void @first(ptr %p) { store ptr %p, ptr @copy  call void @unknown()  ret void }
+        define void @looped(ptr %p, i1 %c) {
+          br label %loop
+        loop: call void @last(ptr %p)  br i1 %c, label %loop, label %exit
+        exit: ret void
+        }
+        define void @caller(ptr %p) { call void @last(ptr %p)  call void @unknown()  ret void }",
+    );
+}
+
+#[test]
+fn only_the_heap_can_be_freed() {
+    holds(
+        "@g = global i8 0
+        declare void @unknown(ptr)
+        ; @local:arg0 nofree; @mixed:arg0 !nofree
+        define internal void @local(ptr %p) { call void @unknown(ptr %p)  call void @mixed(ptr %p)  ret void }
+        define internal void @mixed(ptr %p) { call void @unknown(ptr %p)  ret void }
+        define void @f(ptr %any) {
+          %a = alloca i8  call void @local(ptr %a)  call void @local(ptr @g)  call void @mixed(ptr %any)  ret void
+        }",
+    );
+}
+
+#[test]
+fn an_access_after_a_loop_counts_only_if_the_loop_ends() {
+    let function = |name: &str, attribute: &str| {
+        format!(
+            "define i32 @{name}(ptr %p, ptr %inside, ptr %flag) {attribute} {{
+              br label %head
+            head: %c = load i1, ptr %flag  br i1 %c, label %body, label %exit
+            body: %y = load i32, ptr %inside  br label %head
+            exit: %x = load i32, ptr %p  ret i32 %x
+            }}\n"
+        )
+    };
+    holds(&format!(
+        "; @ends:arg0 nonnull dereferenceable(4); @ends:arg1 !nonnull; @spins:arg0 !nonnull\n{}{}",
+        function("ends", "willreturn"),
+        function("spins", "")
+    ));
+}

@@ -1,0 +1,60 @@
+//! Arguments that point into a stack object or a global. Neither can be freed, so they are `nofree`
+//! wherever they escape to.
+
+use super::{Pointers, Root, is_pointer};
+use crate::ports::{for_each_source, is_closed};
+use crate::values::{Liveness, known_callers};
+use optimist_framework::{Attribute, Cx, Flow};
+use optimist_ir::*;
+
+/// Every live call passes a pointer into a stack object or a global, or null.
+pub struct OffHeap;
+
+impl Attribute for OffHeap {
+    type Program = Module;
+    type Key = Argument;
+    type State = bool;
+    const NAME: &'static str = "off-heap";
+    const FLOW: Flow = Flow::Down;
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.add::<Liveness>();
+    }
+
+    fn known(module: &Module, argument: Argument) -> Option<bool> {
+        let is_open =
+            !is_closed(module, argument.into()) && known_callers(module, argument.function).is_some();
+        (!is_open).then_some(false)
+    }
+
+    fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
+        let module = cx.program();
+        let are_known = for_each_source(cx, argument.into(), |cx, site, pointer| {
+            let pointers = module.digest::<Pointers>(site.function);
+            for &root in pointers.roots(&pointers.trace(module, pointer)) {
+                match root {
+                    Root::Argument(index) => cx.inherit(site.function.argument(index as usize), "gets", site),
+                    // A coroutine's locals live in its frame, which is freed.
+                    Root::Stack(_) if !module[site.function].has(Flags::PRESPLITCOROUTINE) => {}
+                    Root::Global(_) => {}
+                    Root::Null(space) if module[site.function].excludes_null(space) => {}
+                    _ => drop(cx.give_up("gets a pointer that may be on the heap", site)),
+                }
+            }
+            !cx.is_worst()
+        });
+        are_known || cx.give_up("may get any pointer from its callers", None)
+    }
+}
+
+impl Fact for OffHeap {
+    const ABOUT: &'static str = "every call passes a stack object or a global, which nothing can free";
+
+    fn applies(module: &Module, argument: Argument) -> bool {
+        is_pointer(module, argument)
+    }
+
+    fn annotate(module: &Module, argument: Argument, _: &bool, plan: &mut Plan) {
+        plan.flag_port(module, argument.into(), Flags::NOFREE);
+    }
+}
