@@ -102,6 +102,8 @@ pub struct Device {
     pub foreign: Option<FunctionId>,
     /// Whether the module uses the runtime, through an interface that we know.
     pub is_known: bool,
+    /// The most threads that a block of any generic kernel can have, if each has a bound.
+    pub most_generic_threads: Option<u32>,
     /// Whether the runtime has been linked in.
     pub is_linked: bool,
 }
@@ -172,7 +174,10 @@ impl Summary for Device {
             module.functions().find(|id| rows[id.index()].is_some_and(|row| row.routine == Routine::Init));
         let is_linked = module.definitions().any(|id| module[id].name.starts_with("__kmpc_"));
         let kernels = init.map_or_else(Vec::new, |init| kernels(module, init));
-        Device { rows, kernels, foreign, is_known: true, is_linked }
+        let mut generic = kernels.iter().filter(|kernel| kernel.mode == Mode::Generic);
+        let most_generic_threads =
+            generic.try_fold(0, |most, kernel| Some(kernel.most_threads(module)?.max(most)));
+        Device { rows, kernels, most_generic_threads, foreign, is_known: true, is_linked }
     }
 }
 

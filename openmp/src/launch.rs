@@ -1,7 +1,9 @@
 //! How a region can be started, given the effects of its body.
 
+use crate::device::Device;
 use crate::facts::Effects;
 use crate::regions::{Region, Request};
+use optimist_ir::{Arch, Module};
 
 /// Generic mode gives one thread to a region that asks for less than a warp. No target's warp is smaller.
 const WARP: u32 = 32;
@@ -34,10 +36,23 @@ pub(crate) fn needs_runtime(region: &Region<'_>, body: Effects) -> bool {
 }
 
 /// Why an outermost region would not run in SPMD mode as it does in generic mode, and what the user can do.
-pub(crate) fn obstacle(region: &Region<'_>, body: Effects) -> Option<(&'static str, &'static str)> {
+/// A reduction within one whole warp has no barrier.
+pub(crate) fn obstacle(
+    module: &Module,
+    region: &Region<'_>,
+    body: Effects,
+) -> Option<(&'static str, &'static str)> {
     const DROP_CLAUSE: &str =
         "Use `thread_limit` in place of `num_threads` or `if`, or define its callees in this module";
-    let (is_partial, may_be_off) = (region.request() != Request::All, region.condition() != Some(true));
+    let may_be_off = region.condition() != Some(true);
+    let (is_partial, is_one_warp) = match region.request() {
+        Request::All => (false, false),
+        Request::Exactly(threads) => (
+            Device::of(module).most_generic_threads.is_none_or(|most| threads < most),
+            threads == WARP && module.header().arch() == Arch::Nvptx,
+        ),
+        Request::Varying => (true, false),
+    };
     let may_be_alone = may_be_off || matches!(region.request(), Request::Varying | Request::Exactly(1));
     if stays_serial(region, body) {
         None
@@ -47,7 +62,7 @@ pub(crate) fn obstacle(region: &Region<'_>, body: Effects) -> Option<(&'static s
             "Remove the nested region",
         ))
     } else if (is_partial || may_be_off) && body.intersects(WAITS_FOR_BLOCK)
-        || is_partial && body.contains(Effects::REDUCES)
+        || is_partial && !is_one_warp && body.contains(Effects::REDUCES)
     {
         Some((
             "may leave threads out, and may have a barrier or a reduction that would wait for them",

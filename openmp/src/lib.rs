@@ -8,6 +8,7 @@ mod classes;
 mod code;
 pub mod device;
 pub mod entries;
+mod exits;
 pub mod facts;
 mod flatten;
 mod generic;

@@ -114,6 +114,7 @@ const LANES: Effects = Effects::BLOCKS_SPMD;
 const SYNCS: Effects = IO.union(LANES).union(Effects::HARDWARE_SYNC);
 /// It works on the runtime's record of the innermost team.
 const STATEFUL: Effects = IO.union(Effects::NEEDS_STATE).union(Effects::BLOCKS_SPMD);
+const ACROSS_TEAMS: Effects = IO.union(Effects::NEEDS_STATE).union(Effects::NEEDS_TEAM);
 const TASK: Effects = STATEFUL.union(Effects::UNKNOWN_CODE);
 
 /// Names, separated by spaces. Where a name has two rows, the one that fits its type counts.
@@ -187,8 +188,8 @@ const TABLE: &[(&str, &str, Routine, Effects)] = &[
     ("__kmpc_shuffle_int32 __kmpc_shuffle_int64", "*", Routine::Other, SYNCS),
     ("__kmpc_nvptx_parallel_reduce_nowait_v2", "inlrpp", Routine::Reduce, IO.union(QUERY).union(Effects::REDUCES)),
     ("__kmpc_nvptx_parallel_reduce_nowait_v2", "iniilrpp", Routine::Reduce, IO.union(QUERY).union(Effects::REDUCES)),
-    ("__kmpc_nvptx_teams_reduce_nowait_v2", "inpilrpppppp", Routine::ReduceTeams, IO.union(Effects::NEEDS_STATE).union(Effects::NEEDS_TEAM)),
-    ("__kmpc_nvptx_teams_reduce_nowait_v2", "inipirpppppp", Routine::ReduceTeams, IO.union(Effects::NEEDS_STATE).union(Effects::NEEDS_TEAM)),
+    ("__kmpc_nvptx_teams_reduce_nowait_v2", "inpilrpppppp", Routine::ReduceTeams, ACROSS_TEAMS),
+    ("__kmpc_nvptx_teams_reduce_nowait_v2", "inipirpppppp", Routine::ReduceTeams, ACROSS_TEAMS),
     ("__kmpc_omp_task_alloc __kmpc_omp_task __kmpc_omp_task_with_deps __kmpc_omp_task_begin_if0 \
       __kmpc_omp_task_complete_if0 __kmpc_taskloop", "*", Routine::Other, TASK),
     ("__kmpc_omp_wait_deps __kmpc_omp_taskwait_deps_51 __kmpc_taskgroup __kmpc_end_taskgroup __kmpc_omp_taskyield \

@@ -4,12 +4,14 @@
 //! does to its own locals is no effect, and what it does through its arguments is in [`ArgumentUses`].
 
 use super::{ArgumentUses, AssumptionInfo, Uses, assumes, union_lattice, uses_at};
+use crate::code::knows_block_size;
 use crate::device::Device;
 use crate::entries::Entries;
 use crate::launch;
 use crate::regions::Region;
 use crate::runtime::Routine;
 use crate::static_loop::Schedule;
+use fixedbitset::FixedBitSet;
 use optimist_domains::pointer::{Pointers, Root};
 use optimist_framework::{Attribute, Cx, Facts};
 use optimist_ir::*;
@@ -56,8 +58,8 @@ bitflags::bitflags! {
         const STARTS_REGION = 1 << 17;
         /// It starts a region that only the runtime can start.
         const RUNTIME_REGION = 1 << 18;
-        /// It does so more than once.
-        const RUNTIME_REGIONS = 1 << 19;
+        /// It does so after it has made thread state.
+        const LATE_RUNTIME_REGION = 1 << 19;
         /// It calls code that may start regions that we cannot see.
         const HIDES_REGIONS = 1 << 20;
         /// In SPMD mode, all threads must run it together.
@@ -66,6 +68,8 @@ bitflags::bitflags! {
         const BLOCKS_SPMD = 1 << 22;
         /// It starts a region in which another may start.
         const NESTS = 1 << 23;
+        /// It starts any region after it has made thread state.
+        const LATE_REGION = 1 << 24;
     }
 }
 union_lattice!(Effects);
@@ -89,9 +93,12 @@ impl Effects {
         if condition { self } else { Effects::empty() }
     }
 
-    /// Whether a region may start after the runtime has begun to serialize all regions.
-    pub fn may_serialize(self) -> bool {
-        self.contains(Effects::THREAD_STATE | Effects::RUNTIME_REGIONS)
+    /// Whether the runtime may start a region after it has begun to serialize them. Where the size of a team
+    /// is not known, it starts them all.
+    pub fn may_serialize(self, module: &Module) -> bool {
+        self.contains(Effects::LATE_RUNTIME_REGION)
+            || self.contains(Effects::LATE_REGION)
+                && (self.contains(Effects::RESIZES) || !knows_block_size(module))
     }
 }
 
@@ -183,12 +190,13 @@ pub(crate) fn call_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'
         };
     }
     if let Some(function) = call.function.filter(|function| function.intrinsic.is_some()) {
-        return intrinsic_effects(call, &function.name);
+        return intrinsic_effects(call, &function.name) | through_vectors(module, call);
     }
     let effects = callee_effects(facts, call);
     if is_trusted(facts, call, effects) {
-        let excused = Effects::BLOCKS_SPMD | Effects::THREAD_STATE;
-        return effects - excused | Effects::NEEDS_TEAM | Effects::RESIZES.when(effects.may_serialize());
+        let late = Effects::LATE_REGION | Effects::LATE_RUNTIME_REGION;
+        let excused = Effects::BLOCKS_SPMD | Effects::THREAD_STATE | late;
+        return (effects - excused) | Effects::NEEDS_TEAM | Effects::RESIZES.when(effects.intersects(late));
     }
     effects
 }
@@ -219,7 +227,7 @@ pub(crate) fn callee_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call
             | constructs.when(assumes(facts, call, &["omp_no_openmp_constructs"]))
             | routines.when(assumes(facts, call, &["omp_no_openmp_routines"]))
     };
-    Effects::UNKNOWN_CODE - ruled_out | warning
+    (Effects::UNKNOWN_CODE - ruled_out) | warning
 }
 
 /// What a body does to the hardware's threads. It counts even where the linker may replace that body, and
@@ -233,6 +241,13 @@ impl Digest for Warning {
             intrinsics.filter_map(|call| Some(intrinsic_effects(&call, &call.function?.name))).collect();
         Warning(all & (Effects::HARDWARE_SYNC | Effects::BLOCKS_SPMD))
     }
+}
+
+/// The effects of an intrinsic through arguments that may be vectors of pointers, which no trace follows.
+fn through_vectors(module: &Module, call: &Call<'_>) -> Effects {
+    let is_vector = |&argument: &Value| module.type_of(call.site.function, argument) == Type::Other;
+    let is_accessed = !call.memory().at(Location::Argument).is_empty();
+    (Effects::READS | Effects::WRITES).when(is_accessed && call.arguments().iter().any(is_vector))
 }
 
 fn intrinsic_effects(call: &Call<'_>, name: &str) -> Effects {
@@ -291,7 +306,24 @@ fn region_effects<'m>(facts: &mut impl Facts<'m, Module>, region: &Region<'_>) -
             .when(body.contains(Effects::BARRIER | Effects::NEEDS_STATE | Effects::ASKS_CONTEXT))
         | Effects::RUNTIME_REGION.when(launch::needs_runtime(region, body))
         | Effects::RESIZES.when(region.condition() != Some(true) && launch::needs_runtime(region, body))
-        | Effects::BLOCKS_SPMD.when(launch::obstacle(region, body).is_some())
+        | Effects::BLOCKS_SPMD.when(launch::obstacle(facts.program(), region, body).is_some())
+}
+
+/// Those of some instructions, which are in order, that may run after one that makes thread state.
+fn late_events(body: &Body, events: &[(InstId, Effects)]) -> Vec<(InstId, Effects)> {
+    let makers = events.iter().filter(|event| event.1.contains(Effects::THREAD_STATE));
+    let mut pending: Vec<_> = makers.flat_map(|event| body.successors(body[event.0].block)).collect();
+    let mut late = FixedBitSet::with_capacity(if events.is_empty() { 0 } else { body.blocks().len() });
+    while let Some(block) = pending.pop() {
+        if !late.put(block.index()) {
+            pending.extend(body.successors(block));
+        }
+    }
+    let is_late = |&(inst, effects): &(InstId, Effects)| match body[inst].block.index() {
+        block if effects.contains(Effects::THREAD_STATE) => late.put(block),
+        block => late.contains(block),
+    };
+    events.iter().copied().filter(is_late).collect()
 }
 
 impl Attribute for Behaviour {
@@ -311,18 +343,22 @@ impl Attribute for Behaviour {
     fn update(id: FunctionId, cx: &mut Cx<'_, Self>) -> Effects {
         let (module, mut all) = (cx.program(), Effects::empty());
         let (function, cfg) = (&module[id], module[id].body.cfg());
-        let is_recursive = Entries::of(module).is_recursive(id);
+        let (is_recursive, mut events) = (Entries::of(module).is_recursive(id), Vec::new());
         for (inst, kind) in function.body.insts() {
-            let mut effects = effects_at(cx, id.at(inst));
-            if effects.contains(Effects::RUNTIME_REGION) {
-                let repeats = all.contains(Effects::RUNTIME_REGION) || cfg.on_cycle(kind.block);
-                effects |= Effects::RUNTIME_REGIONS.when(repeats);
+            let effects = effects_at(cx, id.at(inst));
+            if effects.intersects(Effects::THREAD_STATE | Effects::STARTS_REGION) {
+                events.push((inst, effects));
             }
             if !all.contains(effects) {
                 cx.lower(&effects, if kind.op.is_call() { "calls" } else { "runs" }, id.at(inst));
                 all |= effects;
             }
             cx.acquit();
+        }
+        for (inst, effects) in late_events(&function.body, &events) {
+            let late = Effects::LATE_REGION.when(effects.contains(Effects::STARTS_REGION))
+                | Effects::LATE_RUNTIME_REGION.when(effects.contains(Effects::RUNTIME_REGION));
+            cx.lower(&late, "starts a region after thread state was made", id.at(inst));
         }
         let must_end = function.has(Flags::WILLRETURN | Flags::MUSTPROGRESS);
         Effects::MAY_HANG.when((cfg.has_cycle() || is_recursive) && !must_end)

@@ -9,6 +9,7 @@ use crate::device::{Device, Mode};
 use crate::entries::Entries;
 use crate::runtime::Routine;
 use fixedbitset::FixedBitSet;
+use optimist_framework::graph::Graph;
 use optimist_framework::lattice::Flat;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
 use optimist_ir::*;
@@ -161,12 +162,7 @@ fn synchronizations(cx: &mut Cx<'_, ExecutionDomain>, function: FunctionId, bloc
 }
 
 /// Removes from `aligned` each block that one of `sources` reaches through blocks with no synchronization.
-fn spoil(
-    graph: &optimist_framework::graph::Graph,
-    kinds: &[Vec<bool>],
-    sources: Vec<usize>,
-    aligned: &mut FixedBitSet,
-) {
+fn spoil(graph: &Graph, kinds: &[Vec<bool>], sources: Vec<usize>, aligned: &mut FixedBitSet) {
     let (mut pending, mut seen) = (sources, FixedBitSet::with_capacity(kinds.len()));
     while let Some(block) = pending.pop() {
         if !seen.put(block) {
@@ -198,9 +194,12 @@ impl Attribute for ExecutionDomain {
         let mut aligned: FixedBitSet =
             (0..kinds.len()).filter(|&block| !kinds[block].contains(&false)).collect();
         aligned.grow(kinds.len());
-        let forward: (_, _, fn(&[bool]) -> Option<&bool>) = (body.graph(), vec![0], <[bool]>::last);
-        for (graph, ends, nearest) in [forward, (body.cfg().predecessors(), exits, <[bool]>::first)] {
-            let unaligned = (0..kinds.len()).filter(|&block| nearest(&kinds[block]) == Some(&false));
+        let lasts: Vec<_> = kinds.iter().map(|kinds| kinds.last()).collect();
+        let firsts: Vec<_> = kinds.iter().map(|kinds| kinds.first()).collect();
+        for (graph, ends, nearest) in
+            [(body.graph(), vec![0], lasts), (body.cfg().predecessors(), exits, firsts)]
+        {
+            let unaligned = (0..kinds.len()).filter(|&block| nearest[block] == Some(&false));
             let next = unaligned.flat_map(|block| graph.successors(block)).map(|&block| block as usize);
             spoil(graph, &kinds, next.chain(ends.into_iter().filter(|_| !is_whole)).collect(), &mut aligned);
         }

@@ -91,9 +91,9 @@ pub(crate) fn path_from(module: &Module, function: FunctionId, site: Site) -> Ve
 
 /// Whether [`spmd_obstacle`] finds nothing, without the cost of explaining what it does find.
 pub(crate) fn is_convertible<'m>(facts: &mut impl Facts<'m, Module>, kernel: &Kernel) -> bool {
-    let effects = facts.get::<Behaviour>(kernel.function);
+    let (module, effects) = (facts.program(), facts.get::<Behaviour>(kernel.function));
     !effects.contains(Effects::BLOCKS_SPMD)
-        && !effects.may_serialize()
+        && !effects.may_serialize(module)
         && spmd_obstacle(facts, kernel).is_none()
 }
 
@@ -113,7 +113,7 @@ pub fn spmd_obstacle<'m>(facts: &mut impl Facts<'m, Module>, kernel: &Kernel) ->
     let effects = facts.get::<Behaviour>(kernel.function);
     let effect = match effects {
         _ if effects.contains(Effects::BLOCKS_SPMD) => Effects::BLOCKS_SPMD,
-        _ if effects.may_serialize() => Effects::THREAD_STATE,
+        _ if effects.may_serialize(module) => Effects::THREAD_STATE,
         _ => return None,
     };
     let chain = Some(trace(facts, kernel.function, effect)).filter(|chain| !chain.is_empty());
@@ -145,7 +145,7 @@ fn explain<'m>(facts: &mut impl Facts<'m, Module>, site: Site) -> (String, &'sta
     let module = facts.program();
     let call = module.call(site).filter(|_| module[site].op == Op::Call);
     let region = call.and_then(|call| Region::of(module, &call));
-    let of_region = region.and_then(|region| launch::obstacle(&region, body_effects(facts, &region)));
+    let of_region = region.and_then(|region| launch::obstacle(module, &region, body_effects(facts, &region)));
     let is_known = |call: Call<'_>| call.intrinsic().is_some() || Device::of(module).routine(&call).is_some();
     let (reason, advice) = match call {
         _ if let Some(obstacle) = of_region => obstacle,

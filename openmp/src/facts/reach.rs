@@ -35,7 +35,7 @@ impl Roles {
 
     fn in_region(self) -> Roles {
         let sequential = self & (Roles::GENERIC_SEQUENTIAL | Roles::SPMD_SEQUENTIAL);
-        self - sequential | Roles::from_bits_retain(sequential.bits() << 1)
+        (self - sequential) | Roles::from_bits_retain(sequential.bits() << 1)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Globalized variables: the calls of `__kmpc_alloc_shared`, and how each is moved elsewhere.
 
 use crate::device::Device;
+use crate::exits::PostDominators;
 use crate::runtime::Routine;
 use optimist_ir::*;
 use rustc_hash::FxHashSet;
@@ -49,7 +50,11 @@ impl Allocation {
         let body = &module[self.site.function].body;
         let home = body[self.site.inst].block;
         let frees_in = |block| self.frees.iter().filter(move |&&free| body[free].block == block);
-        if frees_in(home).any(|&free| free > self.site.inst) {
+        let is_unavoidable = |&free: &InstId| {
+            let after = &module.digest::<PostDominators>(self.site.function).0;
+            !body.cfg().on_cycle(home) && after.dominates(body[free].block, home)
+        };
+        if frees_in(home).any(|&free| free > self.site.inst) || self.frees.iter().any(is_unavoidable) {
             return Life::Scoped;
         }
         let (mut life, mut pending, mut seen) = (Life::Scoped, vec![home], FxHashSet::default());

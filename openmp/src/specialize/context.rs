@@ -61,7 +61,7 @@ impl Context {
     /// That of a kernel's own code.
     pub fn of_kernel(module: &Module, mode: Mode, is_converted: bool, effects: Effects) -> Context {
         let is_plain =
-            !effects.contains(Effects::RESIZES) && !effects.may_serialize() && knows_block_size(module);
+            !effects.contains(Effects::RESIZES) && !effects.may_serialize(module) && knows_block_size(module);
         let team = if mode == Mode::Spmd && !is_converted { Team::Each } else { Team::One };
         let start = Some(Start { mode, is_converted, is_plain });
         Context { start, team, level: 0, is_active: Some(false), mode: Some(mode) }

@@ -98,7 +98,8 @@ pub(crate) fn plan(solution: &Solution<'_>) -> Vec<Outcome> {
 /// The spines, in classes of those that kernels share.
 fn groups(mut solution: &Solution<'_>) -> Vec<Vec<Spine>> {
     let module = solution.program();
-    let generic = Device::of(module).kernels().iter().filter(|kernel| kernel.mode == Mode::Generic);
+    let generic =
+        Device::of(module).kernels().iter().filter(|it| it.mode == Mode::Generic && it.stub.is_none());
     let mut pending: Vec<_> =
         generic.filter(|kernel| is_convertible(&mut solution, kernel)).map(|it| it.function).collect();
     if pending.is_empty() {
@@ -116,11 +117,10 @@ fn groups(mut solution: &Solution<'_>) -> Vec<Vec<Spine>> {
             }
         }
     }
-    let mut effects: FxHashMap<usize, Effects> = FxHashMap::default();
-    for kernel in kernels {
-        *effects.entry(classes.of(kernel.index())).or_insert(Effects::empty()) |=
-            solution.get::<Behaviour>(kernel);
-    }
+    let effects: FxHashMap<_, _> = kernels
+        .into_iter()
+        .map(|kernel| (classes.of(kernel.index()), solution.get::<Behaviour>(kernel)))
+        .collect();
     let mut groups: BTreeMap<usize, Vec<Spine>> = BTreeMap::new();
     members.sort_unstable();
     for function in members {
@@ -142,8 +142,8 @@ fn groups(mut solution: &Solution<'_>) -> Vec<Vec<Spine>> {
     groups.into_values().collect()
 }
 
-/// The context of a spine whose kernels have these effects. Kernels whose contexts differ get copies of what
-/// they share before anything is converted, and are then planned again.
+/// The context of a spine, one of whose kernels has these effects. Any kernel will do: those whose contexts
+/// differ get copies of what they share before anything is converted, and are then planned again.
 fn context(module: &Module, effects: Effects) -> Context {
     Context::of_kernel(module, Mode::Spmd, true, effects)
 }
@@ -154,7 +154,7 @@ impl Spine {
         let start = self.kernel.and_then(|kernel| kernel.fork).map_or(BlockId::ENTRY, |fork| fork.user);
         let anchors = body.inst_ids().filter(|inst| self.work[inst.index()].is_anchor());
         let anchors = anchors.chain(body.block(start).take(1));
-        self.skeleton = Skeleton::new(self.function, body, start, &anchors.collect::<Vec<_>>())?;
+        self.skeleton = Skeleton::new(module, self.function, start, &anchors.collect::<Vec<_>>())?;
         Ok(())
     }
 }

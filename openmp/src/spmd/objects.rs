@@ -6,6 +6,7 @@
 use super::Spine;
 use super::work::{Work, touches};
 use crate::classes::Classes;
+use crate::entries::Entries;
 use crate::facts::{ArgumentUses, Uses};
 use crate::place::allocation::Allocation;
 use crate::regions::Handovers;
@@ -198,7 +199,8 @@ impl Objects {
 
 /// Whether a call's result is always computed from one of its arguments.
 fn returns_only_arguments(module: &Module, call: &Call<'_>) -> bool {
-    call.callee().filter(|&callee| module[callee].result.is_pointer() && module[callee].is_exact()).is_some_and(|callee| {
+    let is_examined = |&callee: &FunctionId| !Entries::of(module).is_opaque(callee);
+    call.callee().filter(|&callee| module[callee].result.is_pointer()).filter(is_examined).is_some_and(|callee| {
         let (body, pointers) = (&module[callee].body, module.digest::<Pointers>(callee));
         let is_passed = |root: &Root| matches!(*root, Root::Argument(index) if !call.parameter_has(index as usize, Flags::BYVAL));
         body.returns().all(|inst| pointers.roots(&pointers.trace(module, body.operands(inst)[0])).iter().all(is_passed))

@@ -5,8 +5,9 @@
 //! which the other threads can skip whole. What is left is a set of straight *chains* of instructions and islands.
 
 use crate::classes::Classes;
+use crate::exits::PostDominators;
 use fixedbitset::FixedBitSet;
-use optimist_framework::graph::{Graph, Lists};
+use optimist_framework::graph::Lists;
 use optimist_ir::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -63,12 +64,13 @@ impl Skeleton {
 
     /// The skeleton of a function, given its anchors. A kernel's starts at `start`, after its entry block.
     pub fn new(
+        module: &Module,
         function: FunctionId,
-        body: &Body,
         start: BlockId,
         anchors: &[InstId],
     ) -> Result<Skeleton, Flaw> {
-        let mut flow = Flow::new(body, anchors)?;
+        let body = &module[function].body;
+        let mut flow = Flow::new(body, &module.digest::<PostDominators>(function).0, anchors)?;
         let funnels = flow.funnels(function, anchors);
         if !funnels.is_empty() {
             return Err(Flaw::Unshaped(funnels));
@@ -130,7 +132,7 @@ struct Flow<'m> {
 }
 
 impl<'m> Flow<'m> {
-    fn new(body: &'m Body, anchors: &[InstId]) -> Result<Flow<'m>, Flaw> {
+    fn new(body: &'m Body, after: &Dominators, anchors: &[InstId]) -> Result<Flow<'m>, Flaw> {
         let empty = FixedBitSet::with_capacity(body.blocks().len());
         let mut flow = Flow { body, returning: empty.clone(), followed: empty.clone(), inner: empty };
         let runs = |block: &BlockId| body.cfg().rank(*block).is_some();
@@ -146,7 +148,7 @@ impl<'m> Flow<'m> {
         {
             return Err(Flaw::NeverReturns(body.terminator(*stuck)));
         }
-        let controls = flow.controls();
+        let controls = flow.controls(after);
         while let Some(block) = pending.pop() {
             pending.extend(
                 controls.list(block.index()).iter().filter(|branch| !flow.followed.put(branch.index())),
@@ -164,15 +166,8 @@ impl<'m> Flow<'m> {
     }
 
     /// For each block, the branches that decide whether it runs (Ferrante, Ottenstein and Warren, 1987).
-    fn controls(&self) -> Lists<BlockId> {
-        let (body, exit) = (self.body, self.body.blocks().len() as u32);
-        let mut graph = Graph::default();
-        for block in body.blocks() {
-            let leaves = (body[body.terminator(block)].op == Op::Return).then_some(exit);
-            graph.push(self.successors(block).map(|next| next.0).chain(leaves));
-        }
-        graph.push([]);
-        let after = Dominators::new(&graph.reversed(), &graph, BlockId(exit));
+    fn controls(&self, after: &Dominators) -> Lists<BlockId> {
+        let body = self.body;
         let mut pairs = Vec::new();
         for branch in body.blocks().filter(|block| self.returning[block.index()]) {
             for next in self.successors(branch) {
@@ -183,7 +178,7 @@ impl<'m> Flow<'m> {
                 );
             }
         }
-        Lists::grouped(exit as usize, &pairs)
+        Lists::grouped(body.blocks().len(), &pairs)
     }
 
     /// The blocks of the natural loop at `header`, if there is one and it avoids `barred`.

@@ -100,7 +100,8 @@ impl Fact for TeamState {
 }
 
 fn kernels(module: &Module) -> impl Iterator<Item = FunctionId> {
-    module.definitions().filter(|&function| is_launched(&module[function]))
+    let is_ours = crate::device::Device::of(module).foreign.is_none();
+    module.definitions().filter(move |&function| is_ours && is_launched(&module[function]))
 }
 
 struct Specialize;

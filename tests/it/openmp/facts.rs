@@ -127,8 +127,10 @@ define ptx_kernel void @k() {
   call void @__kmpc_kernel_init(i32 96, i16 1)
   %x = call align 4 ptr @__kmpc_alloc_shared(i64 4)
   call void @__kmpc_free_shared(ptr %x, i64 4)
+  call void @__kmpc_barrier_simple_spmd(ptr null, i32 0)
   ret void
 }
+declare void @__kmpc_barrier_simple_spmd(ptr, i32)
 declare void @__kmpc_kernel_init(i32, i16)
 declare ptr @__kmpc_alloc_shared(i64)
 declare void @__kmpc_free_shared(ptr, i64)"#;

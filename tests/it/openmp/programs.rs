@@ -8,7 +8,8 @@ use std::process::Command;
 
 fn sources(folder: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(repository(folder)).unwrap().map(|entry| entry.unwrap().path());
-    let mut sources: Vec<_> = entries.filter(|path| path.extension().is_some_and(|end| end == "c")).collect();
+    let mut sources: Vec<_> =
+        entries.filter(|path| path.extension().is_some_and(|end| end == "c" || end == "cpp")).collect();
     sources.sort();
     assert!(!sources.is_empty());
     sources
@@ -26,15 +27,12 @@ fn alone() -> [String; 4] {
     ["--opt".to_owned(), command.clone(), "--post-link-opt".to_owned(), command]
 }
 
-/// The same for the plugin, in the standard pipelines.
-fn pipelines(first: &str) -> [String; 4] {
+/// The same for the plugin in the standard pipelines, or with other passes in place of the first.
+fn pipelines(first: Option<&str>) -> [String; 4] {
     let opt =
         |passes| format!("opt-22 -load-pass-plugin='{}' -passes='{passes}' {{in}} -o {{out}}", plugin());
-    let before = if first == "pre-link" {
-        opt("lto-pre-link<O2>")
-    } else {
-        format!("opt-22 -passes='{first}' {{in}} -o {{out}}")
-    };
+    let others = |passes| format!("opt-22 -passes='{passes}' {{in}} -o {{out}}");
+    let before = first.map_or_else(|| opt("lto-pre-link<O2>"), others);
     ["--opt".to_owned(), before, "--post-link-opt".to_owned(), opt("lto<O2>")]
 }
 
@@ -69,7 +67,7 @@ fn the_samples_are_right_with_only_our_pass() {
 
 #[test]
 fn the_samples_are_right_from_clang_19() {
-    samples_are_right(&pipelines("pre-link"), "19");
+    samples_are_right(&pipelines(None), "19");
 }
 
 #[test]
@@ -81,7 +79,7 @@ fn each_rules_program_prints_what_it_did_unoptimized() {
         let generic: u64 = text.lines().next().unwrap().rsplit(' ').next().unwrap().parse().unwrap();
         // The last converts only after the link, when other passes have reshaped the code.
         let reshape = "function(sroa,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate),gvn,tailcallelim),cgscc(inline)";
-        for options in [alone(), pipelines("pre-link"), pipelines(reshape)] {
+        for options in [alone(), pipelines(None), pipelines(Some(reshape))] {
             let mut command = harness(&source, &folder);
             let printed = run(command.args(&options).arg("--stats").arg(folder.path("stats")), "");
             assert_eq!(printed, expected, "{source:?} {options:?}");

@@ -269,3 +269,26 @@ spmd:
         support::file_check(&support::optimize(&ir, domains), &checks);
     }
 }
+
+#[test]
+fn kernels_that_start_a_shared_helpers_region_in_different_ways_each_get_a_copy() {
+    let helper =
+        function("internal void @helper(ptr %p)", &format!("store i32 1, ptr %p\n{}", region("body")));
+    let may_resize = r#"call void @unknown(ptr null) "llvm.assume"="ompx_spmd_amenable""#;
+    let other = kernel("other", GENERIC, &format!("{may_resize}\n call void @helper(ptr %data)"));
+    let checks = "CHECK-LABEL: define internal void @helper(\nCHECK: store i32 1\nCHECK: barrier\nCHECK: call void @body
+        CHECK-LABEL: define internal void @helper.context(\nCHECK: store i32 1\nCHECK: call void @__kmpc_parallel_60";
+    check(&generic("call void @helper(ptr %data)", &(helper + &other)), checks);
+}
+
+#[test]
+fn unknown_code_in_a_region_blocks_the_conversion_only_if_the_runtime_starts_a_later_one() {
+    let opaque = function("internal void @opaque(ptr %a, ptr %b)", "call void @unknown(ptr null)");
+    let start = region("opaque");
+    check(&generic(&format!("REGION\n{start}\n REGION"), &opaque), CONVERTED);
+    check(&generic(&format!("{start}\n{start}"), &opaque), STILL_GENERIC);
+    let repeated = format!(
+        "br label %loop\n loop:\n{start}\n %more = load i1, ptr %data\n br i1 %more, label %loop, label %done\n done:"
+    );
+    check(&generic(&repeated, &opaque), STILL_GENERIC);
+}

@@ -38,6 +38,21 @@ int main(void) {
   }
 #pragma omp target map(tofrom : v, seen)
   {
+    int total = seen[2]++;
+#pragma omp parallel for num_threads(32) reduction(+ : total)
+    for (int i = 0; i < N; i++)
+      total += v[i];
+#pragma omp parallel num_threads(256)
+    {
+#pragma omp for
+      for (int i = 0; i < N; i++)
+        v[i] += total % 7;
+#pragma omp single
+      seen[2] += v[N - 1];
+    }
+  }
+#pragma omp target map(tofrom : v, seen)
+  {
     seen[3] = 5;
 #pragma omp parallel num_threads(64)
     {
