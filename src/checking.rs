@@ -155,17 +155,17 @@ impl<'a> Checks<'a> {
                 self.push(Moment::Before(site), Claim::GoesTo(target), &fact, site);
             }
             Step::DropUnwindEdge(site) => self.push(Moment::Unwinding(site), Claim::Never, "nounwind", site),
-            Step::SetCallee(site, callee) => {
-                if self.module.call(site).is_some_and(|call| call.info.callee == Callee::Indirect) {
-                    let last = self.module[site.function].body.operands(site.inst).len() as u32 - 1;
-                    let claim = Claim::Has(Subject::Operand(last), Property::Equals(Value::Function(callee)));
-                    self.push(
-                        Moment::Before(site),
-                        claim,
-                        &format!("callee @{}", self.module[callee].name),
-                        site,
-                    );
-                }
+            Step::SetCallee(site, callee)
+                if self.module.call(site).is_some_and(|call| call.info.callee == Callee::Indirect) =>
+            {
+                let last = self.module[site.function].body.operands(site.inst).len() as u32 - 1;
+                let claim = Claim::Has(Subject::Operand(last), Property::Equals(Value::Function(callee)));
+                self.push(
+                    Moment::Before(site),
+                    claim,
+                    &format!("callee @{}", self.module[callee].name),
+                    site,
+                );
             }
             Step::ReplaceUses(function, old, Operand::Existing(_, new))
                 if !new.is_local() && !is_undefined(new) =>
