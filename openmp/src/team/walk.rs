@@ -27,9 +27,14 @@ struct Walk<'a, 'm> {
 /// Walks a kernel, again and again until what it has assumed of the whole launch is true.
 pub fn walk<'m>(module: &'m Module, kernel: FunctionId, budget: usize) -> (Frame<'m>, Shared<'m>) {
     let mut shared = Shared::new(module);
-    let parameter = |index| match module[kernel].signature.parameter(index).has(Flags::COPIED) {
-        true => Known::Any,
-        false => Known::Parameter(index as u32),
+    let parameter = |index: usize| {
+        // Of other types the snapshot says too little to tell whether a load has the same one.
+        let is_scalar = matches!(
+            module[kernel].parameters[index],
+            Type::Int(_) | Type::Pointer(_) | Type::Float(FloatKind::Single | FloatKind::Double)
+        );
+        let is_shared = is_scalar && !module[kernel].signature.parameter(index).has(Flags::COPIED);
+        if is_shared { Known::Parameter(index as u32) } else { Known::Any }
     };
     let arguments: Vec<_> = (0..module[kernel].parameters.len()).map(parameter).collect();
     loop {
@@ -122,14 +127,7 @@ impl<'m> Walk<'_, 'm> {
                 .fold(Known::Nothing, |all, value| self.shared.either(all, frame.get(value))),
             Op::Load(access) if access.is_simple() => self.load(frame, inst, view),
             Op::Store(access) if access.is_simple() => {
-                let value = frame.get(frame.body.operands(inst)[0]);
-                match frame.cell(module, inst) {
-                    Some(cell) => self.shared.store(view, cell, value),
-                    None => {
-                        self.shared.blur(frame.get(frame.body.operands(inst)[1]), Blur::WRITTEN);
-                        self.shared.lose(value);
-                    }
-                }
+                self.store(frame, inst, view);
                 Known::Nothing
             }
             Op::Call | Op::Invoke => self.call(frame, inst, view),
@@ -165,6 +163,26 @@ impl<'m> Walk<'_, 'm> {
         let offset =
             u64::try_from(cell.offset).ok().filter(|_| global.is_definitive && self.survey.is_linked);
         offset.and_then(|offset| global.initial_value(offset, cell.ty)).map_or(Known::Any, Known::of_constant)
+    }
+
+    fn store(&mut self, frame: &Frame<'m>, inst: InstId, view: &mut View) {
+        let operands = frame.body.operands(inst);
+        let value = match frame.get(operands[0]) {
+            // It may be based on a `noalias` parameter, so the global itself cannot stand for a load of it.
+            Known::Constant(Value::Global { id, .. })
+                if operands[0].is_local() && !self.module[id].is_constant =>
+            {
+                Known::Inside(id)
+            }
+            value => value,
+        };
+        match frame.cell(self.module, inst) {
+            Some(cell) => self.shared.store(view, cell, value),
+            None => {
+                self.shared.blur(frame.get(operands[1]), Blur::WRITTEN);
+                self.shared.lose(value);
+            }
+        }
     }
 
     fn call(&mut self, frame: &mut Frame<'m>, inst: InstId, view: &mut View) -> Known {

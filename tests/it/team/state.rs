@@ -144,6 +144,25 @@ fn a_parameter_of_the_kernel_is_the_same_in_all_threads() {
 }
 
 #[test]
+fn a_parameter_is_not_forwarded_to_a_load_of_another_type() {
+    let code = "@cell = internal SHARED global i16 poison
+        define ptx_kernel void @kernel(half %h, ptr %p) {
+          store half %h, ptr SHARED @cell  %b = load bfloat, ptr SHARED @cell  store bfloat %b, ptr %p  ret void }";
+    assert!(optimized(code).contains("store bfloat %b"));
+}
+
+#[test]
+fn a_loaded_pointer_stays_based_on_the_parameter_that_was_stored() {
+    let code = "@cell = internal SHARED global ptr poison
+        @data = global i32 0
+        define internal i32 @through(ptr noalias %p) {
+          store ptr %p, ptr SHARED @cell  %q = load ptr, ptr SHARED @cell
+          store i32 1, ptr %p  store i32 2, ptr %q  %v = load i32, ptr %p  ret i32 %v }
+        define ptx_kernel void @kernel() { call i32 @through(ptr @data)  ret void }";
+    assert!(optimized(code).contains("store i32 2, ptr %q"));
+}
+
+#[test]
 fn stores_that_others_may_see_stay() {
     let code = "@public = SHARED global i32 poison
         @used = internal SHARED global i32 poison
