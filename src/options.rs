@@ -93,5 +93,6 @@ impl Options {
 
 pub(crate) fn start(threads: usize) -> Result<Workers, Error> {
     // LLVM has its own allocator, and cannot use what ours keeps.
-    Workers::with_farewell(threads, || mimalloc::collect(true)).map_err(|error| Error::Threads(error.to_string()))
+    Workers::with_farewell(threads, || mimalloc::collect(true))
+        .map_err(|error| Error::Threads(error.to_string()))
 }

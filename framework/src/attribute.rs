@@ -28,6 +28,9 @@ pub trait Program: Send + Sync + 'static {
 
 /// What an attribute is about. The keys of one type are numbered densely from zero.
 pub trait Key<P>: Copy + Send + Sync + 'static {
+    /// Whether an attribute usually has nodes at few of the keys, so that room is made for them as needed.
+    const IS_SPARSE: bool = false;
+
     /// How many keys of this type the program has.
     fn count(program: &P) -> usize;
     /// This key's number, below [`Key::count`].

@@ -281,6 +281,8 @@ impl Located for Argument {
 }
 
 impl Key<Module> for Site {
+    const IS_SPARSE: bool = true;
+
     fn count(module: &Module) -> usize {
         module.instruction_count()
     }
@@ -386,6 +388,8 @@ fn starts(module: &Module) -> [usize; 4] {
 /// The key of an attribute that follows values wherever they go. It is the simplest to write rules for, but a
 /// node for each instruction costs more than a pass over the body within one update.
 impl Key<Module> for Position {
+    const IS_SPARSE: bool = true;
+
     fn count(module: &Module) -> usize {
         starts(module)[3] + 1
     }

@@ -53,9 +53,20 @@ impl<'a, 'm> Search<'a, 'm> {
     pub fn run(cx: &'a mut Cx<'m, Forwarded>, load: Site, wanted: Wanted, all: &[Span]) -> Option<Value> {
         let module = cx.program();
         let matters = |span: &&Span| span.effect != Effect::Read && span.overlaps(wanted.offset, wanted.size);
-        let spans = all.iter().filter(matters).copied().collect();
-        let mut search = Search { cx, module, load, wanted, spans, found: None, steps: STEPS };
+        let writes: SmallVec<_> = all.iter().filter(matters).copied().collect();
+        let mut search =
+            Search { cx, module, load, wanted, spans: writes.clone(), found: None, steps: STEPS };
         if search.in_any_order().is_none() {
+            // The search can only end at a constant, or at a store of the load's own function.
+            let is_promising = |span: Span| match span.effect {
+                Effect::Write(site) => search.written(site, span).is_some_and(|value| {
+                    !value.is_local()
+                        || site.function == load.function
+                            && module[site.function].body.dominates(site.inst, load.inst)
+                }),
+                _ => false,
+            };
+            writes.into_iter().any(is_promising).then_some(())?;
             let place = place(module, load.function, module[load.function].body.operands(load.inst)[0]);
             search.found = None;
             search.outward(Scope { function: load.function, place, depth: 0 }, load.inst)?;
@@ -145,7 +156,9 @@ impl<'a, 'm> Search<'a, 'm> {
         'blocks: while let Some((block, end)) = pending.pop() {
             for inst in (body.span(block).start..end).rev().map(InstId) {
                 self.steps = self.steps.checked_sub(1)?;
-                if !self.passes(scope, inst)? {
+                let may_matter = body[inst].op.access().is_some()
+                    || matches!(body[inst].op, Op::Call | Op::Invoke | Op::Fence | Op::Unknown);
+                if may_matter && !self.passes(scope, inst)? {
                     continue 'blocks;
                 }
             }
@@ -189,7 +202,10 @@ impl<'a, 'm> Search<'a, 'm> {
 
     fn passes_write(&mut self, scope: Scope, site: Site, address: usize) -> Option<bool> {
         let mut passes = true;
-        for span in self.spans.clone().into_iter().filter(|span| span.effect == Effect::Write(site)) {
+        for index in 0..self.spans.len() {
+            let Some(span) = Some(self.spans[index]).filter(|span| span.effect == Effect::Write(site)) else {
+                continue;
+            };
             let value = self.written(site, span)?;
             let pointer = self.module[site.function].body.operands(site.inst)[address];
             let start = scope

@@ -33,38 +33,65 @@ impl Horizon {
     pub const ALL: Horizon = Horizon { step: Stamp::MAX, own: Stamp::MAX };
 }
 
+/// How many cells of sparse keys are made at a time.
+const PAGE: usize = 16;
+
+type Page<S> = Box<[Cell<S>]>;
+
 struct Cell<S> {
     /// One more than the node's slot. Only the owning tile touches it during a step.
     slot: AtomicU32,
     last: OnceLock<(Stamp, S)>,
 }
 
+fn empty<S>(count: usize) -> Page<S> {
+    (0..count).map(|_| Cell { slot: AtomicU32::new(0), last: OnceLock::new() }).collect()
+}
+
 pub(crate) struct Cells<S> {
-    cells: Box<[Cell<S>]>,
+    /// All cells, unless the keys are sparse.
+    dense: Page<S>,
+    pages: Box<[OnceLock<Page<S>>]>,
     /// The nodes that had fallen and were not final at the last barrier, with the number of their falls.
     drafts: FxHashMap<u32, (u32, S)>,
 }
 
 impl<S> Cells<S> {
-    pub fn new(count: usize) -> Self {
-        let cells = (0..count).map(|_| Cell { slot: AtomicU32::new(0), last: OnceLock::new() }).collect();
-        Cells { cells, drafts: FxHashMap::default() }
+    pub fn new(count: usize, is_sparse: bool) -> Self {
+        let (dense, pages) = if is_sparse { (0, count.div_ceil(PAGE)) } else { (count, 0) };
+        Cells {
+            dense: empty(dense),
+            pages: (0..pages).map(|_| OnceLock::new()).collect(),
+            drafts: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    fn find(&self, key: u32) -> Option<&Cell<S>> {
+        let key = key as usize;
+        self.dense.get(key).or_else(|| Some(&self.pages[key / PAGE].get()?[key % PAGE]))
+    }
+
+    #[inline]
+    fn cell(&self, key: u32) -> &Cell<S> {
+        let key = key as usize;
+        self.dense.get(key).unwrap_or_else(|| &self.pages[key / PAGE].get_or_init(|| empty(PAGE))[key % PAGE])
     }
 
     #[inline]
     pub fn last(&self, key: u32, horizon: Horizon) -> Option<&(Stamp, S)> {
-        self.cells[key as usize].last.get().filter(|last| last.0 < horizon.step || last.0 == horizon.own)
+        self.find(key)?.last.get().filter(|last| last.0 < horizon.step || last.0 == horizon.own)
     }
 
     #[inline]
     pub fn clear_slot(&self, key: u32) {
-        self.cells[key as usize].slot.store(0, Relaxed);
+        self.cell(key).slot.store(0, Relaxed);
     }
 
     /// Writes a final state, unless there is one.
     #[inline]
     pub fn settle(&self, key: u32, stamp: Stamp, state: S) {
-        self.cells[key as usize].last.get_or_init(|| (stamp, state));
+        self.cell(key).last.get_or_init(|| (stamp, state));
     }
 }
 
@@ -86,11 +113,11 @@ pub(crate) trait Board: Any + Send + Sync {
 impl<S: Lattice> Board for Cells<S> {
     #[inline]
     fn slot(&self, key: u32) -> Option<Slot> {
-        self.cells[key as usize].slot.load(Relaxed).checked_sub(1)
+        self.find(key)?.slot.load(Relaxed).checked_sub(1)
     }
     #[inline]
     fn set_slot(&self, key: u32, slot: Slot) {
-        self.cells[key as usize].slot.store(slot + 1, Relaxed);
+        self.cell(key).slot.store(slot + 1, Relaxed);
     }
     fn last(&self, key: u32, horizon: Horizon) -> Option<&dyn Any> {
         Some(&Cells::last(self, key, horizon)?.1)

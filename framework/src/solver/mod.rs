@@ -1,7 +1,7 @@
 //! The parallel solver.
 //!
-//! It always works on the lowest stratum that has anything to do, and sweeps up and down over that
-//! stratum's waves. In a step, each dirty tile of one wave runs until it is quiet. A barrier then
+//! It takes the lowest stratum that has anything to do, and sweeps up and down over its waves until all
+//! that is left there waits for lower strata. In a step, each dirty tile of one wave runs until it is quiet. A barrier then
 //! publishes their changes and delivers their messages in tile order. Threads only execute this
 //! schedule, so states, causes and statistics are the same for any number of them, even for rules that
 //! are not monotone. States only ever fall, and no lock guards them.
@@ -60,6 +60,8 @@ struct Sweep<'p, P: Program> {
     roots: Vec<Roots<'p, P>>,
     flow: Flow,
     dirty: BTreeSet<u32>,
+    /// The tiles with discarded nodes.
+    parked: BTreeSet<u32>,
     /// The tiles that ran since the stratum was last quiet.
     touched: BTreeSet<u32>,
     /// The direction, and the first tile in that direction that it has not passed.
@@ -104,6 +106,7 @@ impl<'p, P: Program> Solver<'p, P> {
                 roots: Vec::new(),
                 flow,
                 dirty: BTreeSet::new(),
+                parked: BTreeSet::new(),
                 touched: BTreeSet::new(),
                 cursor: None,
             }
@@ -181,7 +184,9 @@ impl<'p, P: Program> Solver<'p, P> {
     pub fn solve(mut self, workers: &Workers) -> Result<Solution<'p, P>, SolveError> {
         let mut threads = vec![vec![0; workers.threads()]; self.counts.len()];
         workers.install(|| {
-            while let Some(stratum) = self.sweeps.iter().position(|sweep| !sweep.dirty.is_empty()) {
+            let mut current = None;
+            while let Some(stratum) = self.next_stratum(current) {
+                current = Some(stratum);
                 if self.statistics.total.work() >= self.budget {
                     self.cut();
                     break;
@@ -235,6 +240,20 @@ impl<'p, P: Program> Solver<'p, P> {
         if demands.len() == 1 {
             self.sweeps[stratum].dirty.insert(seat.tile);
         }
+    }
+
+    /// Staying in a stratum gathers its demands, which are then solved in few and wide steps.
+    fn next_stratum(&mut self, current: Option<usize>) -> Option<usize> {
+        current.filter(|&stratum| !self.sweeps[stratum].dirty.is_empty()).or_else(|| {
+            let stratum =
+                self.sweeps.iter().position(|sweep| !sweep.dirty.is_empty() || !sweep.parked.is_empty())?;
+            self.sweeps[stratum].cursor = None;
+            for id in std::mem::take(&mut self.sweeps[stratum].parked) {
+                self.tile(id).unpark(stratum);
+                self.sweeps[stratum].dirty.insert(id);
+            }
+            Some(stratum)
+        })
     }
 
     /// Takes the dirty tiles of the next wave, turning the sweep round when none is ahead.
@@ -312,6 +331,7 @@ impl<'p, P: Program> Solver<'p, P> {
             if agenda.pending() > 0 {
                 self.sweeps[stratum].dirty.insert(id);
             }
+            self.sweeps[stratum].parked.extend((!agenda.parked.is_empty()).then_some(id));
             self.tiles[id as usize] = Some(tile);
         }
         for message in outboxes.into_iter().flatten() {
@@ -323,7 +343,7 @@ impl<'p, P: Program> Solver<'p, P> {
         }
         self.statistics.total += step.counts;
         self.statistics.steps.push(step);
-        if self.sweeps[stratum].dirty.is_empty() {
+        if self.sweeps[stratum].dirty.is_empty() && self.sweeps[stratum].parked.is_empty() {
             self.close(stratum, Stop::Fixpoint);
         }
         Ok(())

@@ -39,8 +39,6 @@ pub(crate) struct Run<'a, P: Program> {
     /// Held back until the rule ends, as a discarded run must leave no trace.
     reads: Vec<Subscription<P::Place>>,
     causes: Vec<Cause<P::Place>>,
-    /// Discarded nodes, which run again after the barrier.
-    parked: Vec<Slot>,
     /// The demand that is being looked at.
     demanded: Option<Node>,
     /// In a traced solve, each kind's time and the last reading of the clock.
@@ -56,8 +54,8 @@ impl<'a, P: Program> Run<'a, P> {
         times: &'a mut [Duration],
     ) -> Self {
         let clock = (!times.is_empty()).then(|| (times, Instant::now()));
-        let (frames, reads, causes, parked) = Default::default();
-        Self { store, tile, stratum, horizon, work: 0, frames, reads, causes, parked, demanded: None, clock }
+        let (frames, reads, causes) = Default::default();
+        Self { store, tile, stratum, horizon, work: 0, frames, reads, causes, demanded: None, clock }
     }
 
     /// The node whose rule is running.
@@ -118,10 +116,6 @@ impl<'a, P: Program> Run<'a, P> {
             if !entry.is_final {
                 store.registry.rule(entry.node).execute(self, task);
             }
-        }
-        for slot in std::mem::take(&mut self.parked) {
-            self.tile.entries[slot as usize].queued = false;
-            self.tile.enqueue(self.stratum, Task { slot, heir: None });
         }
     }
 
@@ -261,7 +255,7 @@ impl<'a, P: Program> Run<'a, P> {
         let outcome = if frame.discarded {
             self.tile.counts[node.kind.index()].discarded += 1;
             self.tile.entries[slot as usize].queued = true;
-            self.parked.push(slot);
+            self.agenda().parked.push(slot);
             Outcome::Discarded
         } else if fell_to_worst == Some(true) || task.heir.is_none() && self.reads.len() == frame.reads {
             self.tile.entries[slot as usize].is_final = true;

@@ -40,7 +40,9 @@ impl<'p, P: Program> Store<'p, P> {
     /// The cells of `A`, which are made if this is their first use.
     #[inline]
     pub fn cells<A: Attribute<Program = P>>(&self, kind: KindId) -> &Cells<A::State> {
-        let new = || Box::new(Cells::<A::State>::new(A::Key::count(self.program))) as Box<dyn Board>;
+        let new = || {
+            Box::new(Cells::<A::State>::new(A::Key::count(self.program), A::Key::IS_SPARSE)) as Box<dyn Board>
+        };
         let board: &dyn Any = &**self.boards.0[kind.index()].get_or_init(new);
         board.downcast_ref().expect("a kind's board holds its states")
     }

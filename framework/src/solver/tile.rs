@@ -49,6 +49,8 @@ pub(crate) struct Agenda<Place> {
     pub demands: Vec<(u32, Node)>,
     pub subscriptions: Vec<Subscription<Place>>,
     pub tasks: VecDeque<Task<Place>>,
+    /// Discarded nodes, which run again once the lower strata have what they asked for.
+    pub parked: Vec<Slot>,
     /// The nodes that were not final at once, since the stratum was last quiet.
     pub open: Vec<Slot>,
 }
@@ -97,6 +99,7 @@ impl<Place: Copy> Tile<Place> {
             demands: Vec::new(),
             subscriptions: Vec::new(),
             tasks: VecDeque::new(),
+            parked: Vec::new(),
             open: Vec::new(),
         };
         Self {
@@ -150,6 +153,11 @@ impl<Place: Copy> Tile<Place> {
         if self.agendas.iter().all(|agenda| agenda.open.is_empty()) {
             (self.watchers, self.columns) = Default::default();
         }
+    }
+
+    pub fn unpark(&mut self, stratum: usize) {
+        let Agenda { parked, tasks, .. } = &mut self.agendas[stratum];
+        tasks.extend(parked.drain(..).map(|slot| Task { slot, heir: None }));
     }
 
     /// Queues a task unless it is pointless, and says whether it did.
