@@ -189,6 +189,13 @@ impl FromIterator<Arc<Attributes>> for Signature {
 }
 
 impl Signature {
+    /// The same, less some function attributes.
+    #[must_use]
+    pub fn without(&self, flags: Flags) -> Signature {
+        let own = Attributes { flags: self.flags - flags, ..self.function().clone() };
+        [Arc::new(own)].into_iter().chain(self.positions.iter().skip(1).cloned()).collect()
+    }
+
     /// Those of the function or call itself.
     #[inline]
     pub fn function(&self) -> &Attributes {

@@ -21,7 +21,9 @@ constexpr unsigned MaxSpace = UINT16_MAX;
 // Constants nested deeper than this are opaque.
 constexpr unsigned MaxDepth = 16;
 
-template <typename T> RawSlice<T> slice(const SmallVectorImpl<T> &Items) { return {Items.data(), Items.size()}; }
+template <typename T> RawSlice<T> slice(const SmallVectorImpl<T> &Items) {
+  return {Items.data(), Items.size()};
+}
 
 bool isData(const Type *T, unsigned Depth = 0) {
   if (T->isIntegerTy() || T->isFloatingPointTy())
@@ -320,7 +322,8 @@ private:
       else if (Kind == LLVMContext::MD_dereferenceable_or_null)
         Raw.DereferenceableOrNull = Number(Node);
       else if (Kind == LLVMContext::MD_range)
-        Raw.Range = Load.getType()->isIntegerTy() ? rawRange(getConstantRangeFromMetadata(*Node)) : RawRange{};
+        Raw.Range =
+            Load.getType()->isIntegerTy() ? rawRange(getConstantRangeFromMetadata(*Node)) : RawRange{};
       else
         continue;
       HasAny = true;

@@ -18,6 +18,9 @@ use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Mutex;
 
+/// LLVM's tables call these `nofree`, but they free their argument, or call code that may free anything.
+const MAY_FREE: [&str; 4] = ["fclose", "pclose", "closedir", "qsort"];
+
 /// Lets handles cross threads while the module is only read.
 struct Frozen<T>(T);
 
@@ -229,6 +232,9 @@ impl Reader<'_> {
                 && unsafe { optimist_library_list(library, handle, &mut list) };
             if function.is_library {
                 function.signature = self.signature(list);
+                if MAY_FREE.contains(&&*function.name) {
+                    function.signature = function.signature.without(Flags::NOFREE);
+                }
             }
         }
         unsafe { optimist_library_drop(library) }

@@ -239,3 +239,15 @@ fn an_access_after_a_loop_counts_only_if_the_loop_ends() {
         function("spins", "")
     ));
 }
+
+#[test]
+fn closing_a_file_frees_it_whatever_the_tables_say() {
+    holds(
+        r#"target triple = "x86_64-unknown-linux-gnu"
+        declare i32 @fclose(ptr)
+        declare i32 @fflush(ptr)
+        ; @closes !nofree; @closes:arg0 !nofree; @flushes nofree
+        define void @closes(ptr %p) { call i32 @fclose(ptr %p)  ret void }
+        define void @flushes(ptr %p) { call i32 @fflush(ptr %p)  ret void }"#,
+    );
+}
