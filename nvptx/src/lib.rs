@@ -13,6 +13,7 @@ mod registers;
 mod remarks;
 mod residence;
 mod spaces;
+mod stores;
 mod target;
 mod trail;
 mod unwritten;

@@ -17,7 +17,7 @@ use optimist_framework::{Attribute, Cx, Facts, Flow, Lattice};
 use optimist_ir::*;
 
 /// The kinds of memory that a pointer may point into.
-pub type Memories = Bits<0x3f>;
+pub type Memories = Bits<0x7f>;
 
 /// Global memory that no thread writes while the kernel runs.
 pub const STEADY: u64 = 1;
@@ -29,13 +29,16 @@ pub const SHARED: u64 = 4;
 pub const CONSTANT: u64 = 8;
 /// A kernel's `byval` parameter, or a callee's copy of part of one, that nothing writes.
 pub const PARAMETER: u64 = 16;
+/// A stack slot.
+pub const LOCAL: u64 = 32;
 
-const NAMES: [(u64, &str); 5] = [
+const NAMES: [(u64, &str); 6] = [
     (STEADY, "steady"),
     (GLOBAL, "global"),
     (SHARED, "shared"),
     (CONSTANT, "constant"),
     (PARAMETER, "parameter"),
+    (LOCAL, "local"),
 ];
 
 /// Whether the pointer points somewhere, and only into `kinds`.
@@ -90,6 +93,7 @@ fn trace<'m>(
         },
         // A launch may pass null, so the back end's casts to global memory keep it.
         Root::Null(space::GENERIC) => Memories::new(STEADY),
+        Root::Stack(_) => Memories::new(LOCAL),
         Root::Inst(inst) => {
             match (body[inst].op, module.call(function.at(inst)).and_then(|call| call.callee())) {
                 (_, Some(callee)) => facts.get::<Residence>(Port::Return(callee)),

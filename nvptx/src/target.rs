@@ -14,6 +14,8 @@ pub mod space {
     pub const CONSTANT: u16 = 4;
     /// Memory of one thread.
     pub const LOCAL: u16 = 5;
+    /// A kernel's parameters, where the launch put them.
+    pub const PARAMETER: u16 = 101;
 }
 
 /// The attribute with which the back end reads a kernel's `byval` parameter where the launch put it.

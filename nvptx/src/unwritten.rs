@@ -99,6 +99,20 @@ pub fn reason_for_copy(mut solution: &Solution<'_>, argument: Argument) -> Optio
     }
 }
 
+/// Whether the function is a kernel, and each unwritten parameter whose address it takes is sure to stay where
+/// the launch put it. [`MarkParameters`] must be seeded.
+pub fn reads_parameters_in_place(mut solution: &Solution<'_>, function: FunctionId) -> bool {
+    let module = solution.program();
+    is_kernel(module, function)
+        && can_address_parameters(&module[function]) == Some(true)
+        && !is_lowered(module, function)
+        && unmarked(module, function).all(|argument| {
+            is_promised(module, argument)
+                || !solution.get::<Unwritten>(argument)
+                || trail_of(&mut solution, argument).is_ok_and(|trail| trail.indirect.is_none())
+        })
+}
+
 /// Marks the kernel parameters that the back end would copy for nothing.
 pub struct MarkParameters;
 

@@ -37,7 +37,7 @@ namespace {
 enum Kind : uint64_t { Claim, Cast, Read, NonCoherentRead, Write };
 
 constexpr int Fault = 70;
-constexpr uint64_t Global = 1, Constant = 4;
+constexpr uint64_t Global = 1, Constant = 4, Local = 5, Param = 101;
 constexpr size_t StackBytes = 1 << 17, ParameterBytes = 1 << 16;
 
 struct Fiber {
@@ -78,7 +78,7 @@ void onSegfault(int, siginfo_t *Info, void *) {
   fault("a bad address", Where);
 }
 
-// The address space of the variable or allocation that holds all the bytes, or zero.
+// The address space of the variable, allocation, stack or parameter that holds all the bytes, or zero.
 uint64_t spaceOf(uint64_t Address, uint64_t Size) {
   const auto Holds = [&](const Region &R) {
     return Address >= R.Start && Address + Size <= R.Start + R.Size;
@@ -89,6 +89,12 @@ uint64_t spaceOf(uint64_t Address, uint64_t Size) {
   for (const Region &Allocation : device().Allocations)
     if (Holds(Allocation))
       return Global;
+  if (Holds({reinterpret_cast<uint64_t>(device().Fibers[device().ThreadIndex].Stack.data()), StackBytes,
+             Local}))
+    return Local;
+  for (void *Parameter : device().Parameters)
+    if (Holds({reinterpret_cast<uint64_t>(Parameter), ParameterBytes, Param}))
+      return Param;
   return 0;
 }
 

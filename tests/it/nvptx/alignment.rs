@@ -41,7 +41,7 @@ fn it_passes_through_the_back_ends_wrapper() {
 #[test]
 fn an_offset_survives_calls_and_returns() {
     check(
-        "; CHECK: %v = load i32, ptr %back, align 16
+        "; CHECK: %v = load i32, ptr {{.*}}, align 16
          ; CHECK: define internal align 16 ptr @forward(ptr align 4 %p)
          ; CHECK: %a = load i32, ptr %p, align 4
          ; CHECK: %b = load i32, ptr %q, align 16

@@ -8,6 +8,7 @@ mod pipeline;
 mod remarks;
 mod scale;
 mod spaces;
+mod stores;
 mod widths;
 
 use crate::support::{file_check, llvm, optimize, run};

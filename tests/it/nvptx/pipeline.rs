@@ -82,17 +82,12 @@ fn benchmark(arch: &str) -> Json {
 }
 
 #[test]
-fn the_benchmark_loses_half_its_local_bytes_and_gains_no_memory_traffic() {
-    // A vector load needs neighbouring registers all at once, which costs these two kernels a few more.
-    for (arch, worse) in [
-        ("sm_60", json!(["transform: registers"])),
-        ("sm_80", json!(["transform: registers", "skinning: registers"])),
-        ("sm_90", json!(["transform: registers"])),
-    ] {
+fn the_benchmark_loses_half_its_local_bytes_and_no_count_gets_worse() {
+    for arch in ["sm_60", "sm_80", "sm_90"] {
         let counts = benchmark(arch);
         let total = |side: &str| counts[side]["total"]["local bytes"].as_u64().unwrap();
         assert!(counts["optimist"].as_object().unwrap().len() > 25);
-        assert_eq!(counts["worse"], worse, "{arch}");
+        assert_eq!(counts["worse"], json!([]), "{arch}");
         // On sm_60 the hardware cannot take a parameter's address.
         assert!(arch == "sm_60" || 2 * total("optimist") <= total("llvm"), "{counts}");
     }
@@ -136,6 +131,12 @@ fn the_cpu_run_catches_false_claims() {
         (
             "load float, ptr %p, align 4",
             "load float, ptr %p, align 4  %wrong = addrspacecast ptr %p to ptr addrspace(3)
+             %again = load float, ptr %p",
+            "the wrong address space",
+        ),
+        (
+            "load float, ptr %p, align 4",
+            "load float, ptr %p, align 4  %wrong = addrspacecast ptr %p to ptr addrspace(5)
              %again = load float, ptr %p",
             "the wrong address space",
         ),

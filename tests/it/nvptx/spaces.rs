@@ -123,3 +123,70 @@ fn a_store_that_never_runs_keeps_constant_memory_generic() {
          }");
     assert!(!code.contains("st.const") && !code.contains("ld.const"), "{code}");
 }
+
+#[test]
+fn a_callee_that_writes_the_stack_names_it() {
+    let with = |kernel, access: &str| {
+        let callee = program("internal", ("", kernel), IDLE).replace("readonly", "");
+        callee.replace("ret float", &format!("{access}  ret float"))
+    };
+    let (slot, write) = ("%slot = alloca float  GET(ptr %slot)", "store float 1.0, ptr %from");
+    assert_eq!(load(&with(slot, write)), "ld.local.b32");
+    for access in [
+        "",
+        "store volatile float 1.0, ptr %from",
+        "store float 1.0, ptr %from  cmpxchg ptr %from, i32 0, i32 1 monotonic monotonic",
+    ] {
+        expect(&with(slot, access), "addrspace(5)", 0);
+    }
+    expect(&with(&format!("{slot}  GET(ptr %p)"), write), "addrspacecast ptr", 0);
+}
+
+/// A kernel that reads through a pointer into its parameter, which a callee returns.
+fn returned_parameter(target: &str, more: &str) -> String {
+    format!(
+        "define internal ptr @at(ptr %table, i64 %i) noinline {target} {{
+           %p = getelementptr float, ptr %table, i64 %i
+           ret ptr %p
+         }}
+         define ptx_kernel void @k(ptr byval(%table) align 4 %in, i64 %i, ptr %out) {target} {{
+           %p = call ptr @at(ptr %in, i64 %i)
+           %v = load float, ptr %p
+           store float %v, ptr %out
+           {more}
+           ret void
+         }}"
+    )
+}
+
+#[test]
+fn a_kernel_reads_a_returned_part_of_its_parameter_as_a_parameter() {
+    for more in [
+        "",
+        "call void @llvm.memcpy.p0.p0.i64(ptr %out, ptr %p, i64 %i, i1 false)",
+        "%same = icmp eq ptr %p, %in  store i1 %same, ptr %out",
+        "%null = icmp eq ptr %p, null  store i1 %null, ptr %out",
+        "%c = trunc i64 %i to i1  %q = select i1 %c, ptr %p, ptr %in  %w = load i8, ptr %q  store i8 %w, ptr %out",
+        "%q = call ptr @at(ptr %p, i64 1)  %w = load i8, ptr %q  store i8 %w, ptr %out",
+    ] {
+        let code = ptx(&returned_parameter("#0", more));
+        assert!(code.contains("cvta.to.param") && !code.contains("__local_depot"), "{more}: {code}");
+    }
+    let promised = returned_parameter("#0", "").replace("byval", "readonly captures(none) byval");
+    let code = ptx(&promised);
+    assert!(code.contains("cvta.to.param") && !code.contains("__local_depot"), "{code}");
+}
+
+#[test]
+fn a_parameter_that_may_be_copied_is_not_read_as_one() {
+    for (target, more) in [
+        ("#1", ""),
+        ("", ""),
+        ("#0", "store float 0.0, ptr %p"),
+        ("#0", "store ptr %p, ptr %out"),
+        ("#0", "load atomic i32, ptr %p monotonic, align 4"),
+        ("#0", "call ptr @at(ptr %out, i64 0)"),
+    ] {
+        expect(&returned_parameter(target, more), "addrspace(101)", 0);
+    }
+}
