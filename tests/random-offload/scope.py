@@ -117,6 +117,8 @@ def divide(rng: Random, team: Scope, index: str, trips: int, ways: set[str]) -> 
             counters.append(Counter(f"#pragma omp {role}\n{place.text} += {{}};"))
         elif not place.named or place.type != "unsigned":
             continue
+        elif place.text == "g" and team.level is None:
+            continue  # in a helper, clang makes the private copy of a global and then writes to the original
         elif role == "reduction":
             operator = rng.choice("+^")
             shares.clauses.append(f"reduction({operator} : {place.text})")
