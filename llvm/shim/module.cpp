@@ -37,7 +37,7 @@ std::optional<std::string> defaultLayout(StringRef Target, StringRef Layout) {
 
 // LLVM reads older bitcode, but in newer bitcode it skips or misreads what it does not know.
 std::optional<std::string> newerProducer(MemoryBufferRef Buffer) {
-  const std::string Producer = expectedToOptional(getBitcodeProducerString(Buffer)).value_or("");
+  std::string Producer = expectedToOptional(getBitcodeProducerString(Buffer)).value_or("");
   StringRef Version = Producer;
   unsigned Major = 0;
   if (Version.consume_front("LLVM") && !Version.consumeInteger(10, Major) && Major > LLVM_VERSION_MAJOR)
@@ -123,7 +123,7 @@ void optimist_module_flags(LLVMModuleRef M, void *State,
   for (const Module::ModuleFlagEntry &Flag : Flags)
     if (const auto *Number = mdconst::dyn_extract_or_null<ConstantInt>(Flag.Val);
         Number && Number->getBitWidth() <= 64)
-      Each(State, Flag.Key->getString().data(), Flag.Key->getLength(), Number->getSExtValue());
+      Each(State, Flag.Key->getString().begin(), Flag.Key->getLength(), Number->getSExtValue());
 }
 
 bool optimist_wants_remarks(LLVMModuleRef M) {

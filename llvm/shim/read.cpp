@@ -112,7 +112,7 @@ public:
             slice(Labels),
             slice(Promises),
             slice(Callbacks),
-            {Name.data(), Name.size()},
+            {Name.begin(), Name.size()},
             F.getAttributes().getRawPointer(),
             Blocks,
             Edges,
