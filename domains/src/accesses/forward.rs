@@ -6,28 +6,56 @@ use super::objects::place;
 use super::search::{Search, Wanted};
 use super::{GlobalAccesses, Object, Objects, Reachable, StackAccesses};
 use crate::function::{MemoryEffects, NoSync};
-use crate::pointer::{Pointers, Root};
+use crate::pointer::{Capturing, Initializes, Pointers, Root, captures_at, receiver};
 use crate::values::{Liveness, known_callers};
 use optimist_framework::lattice::CommonSet;
-use optimist_framework::{Attribute, Cx};
+use optimist_framework::{Attribute, Cx, Lattice};
 use optimist_ir::*;
+use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 use smallvec::SmallVec;
 
 /// The loads of a function that always give one constant, or one value of the function.
 pub struct Forwarded;
 
-/// The stack slots whose address is an argument of a call, other than a lifetime marker.
-fn slots_that_calls_see(module: &Module, function: FunctionId) -> SmallVec<[InstId; 8]> {
-    let pointers = module.digest::<Pointers>(function);
-    let calls = module.calls(function).filter(|call| call.intrinsic().is_none());
-    let roots = calls.flat_map(|call| call.arguments()).filter(|value| value.inst().is_some());
-    let slot = |&value| {
-        if let Root::Stack(slot) = pointers.trace(module, value).root()? { Some(slot) } else { None }
+/// What a function does with one of its stack slots.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    is_passed: bool,
+    is_captured: bool,
+    /// The function stores to it, or a callee is sure to.
+    is_written: bool,
+}
+
+/// By `alloca`. It spares asking for the accesses of slots from which nothing could be forwarded.
+fn slots(cx: &mut Cx<'_, Forwarded>, function: FunctionId) -> FxHashMap<InstId, Slot> {
+    let (module, mut slots) = (cx.program(), FxHashMap::<_, Slot>::default());
+    let (body, pointers) = (&module[function].body, module.digest::<Pointers>(function));
+    let slot_of = |value: Value| match value.inst().and_then(|_| pointers.trace(module, value).root()) {
+        Some(Root::Stack(slot)) => Some(slot),
+        _ => None,
     };
-    let mut slots: SmallVec<_> = roots.filter_map(slot).collect();
-    slots.sort_unstable();
-    slots.dedup();
+    for (id, _) in body.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_))) {
+        slot_of(body.operands(id)[1])
+            .into_iter()
+            .for_each(|slot| slots.entry(slot).or_default().is_written = true);
+    }
+    for call in module.calls(function).filter(|call| call.intrinsic() != Some(Intrinsic::Lifetime)) {
+        for (index, &argument) in call.arguments().iter().enumerate() {
+            let Some(slot) = slot_of(argument).map(|slot| slots.entry(slot).or_default()) else { continue };
+            if call.intrinsic().is_some() {
+                slot.is_written |=
+                    index == 0 && call.arguments().get(1).is_some_and(|source| !source.is_local());
+            } else if !slot.is_captured {
+                slot.is_passed = true;
+                slot.is_captured = captures_at(cx, &call, index).intersects(Captures::PROVENANCE);
+                slot.is_written = slot.is_written
+                    || module[call.site].op == Op::Call
+                        && receiver(&call, index)
+                            .is_some_and(|parameter| !cx.get::<Initializes>(parameter).is_worst());
+            }
+        }
+    }
     slots
 }
 
@@ -54,7 +82,12 @@ impl Attribute for Forwarded {
 
     fn reads(reads: &mut Reads<'_>) {
         reads.add::<Liveness>().add::<Objects>().add::<StackAccesses>().add::<GlobalAccesses>();
-        reads.add::<Reachable>().add::<NoSync>().add::<MemoryEffects>();
+        reads
+            .add::<Reachable>()
+            .add::<NoSync>()
+            .add::<MemoryEffects>()
+            .add::<Capturing>()
+            .add::<Initializes>();
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<Self::State> {
@@ -80,14 +113,12 @@ impl Attribute for Forwarded {
                 Root::Global(global) if GlobalAccesses::applies(module, global) => {
                     smallvec::smallvec![(Object::Global(global), offset)]
                 }
-                Root::Stack(slot) => {
-                    let slots = seen_slots.get_or_insert_with(|| slots_that_calls_see(module, function));
-                    slots
-                        .binary_search(&slot)
-                        .iter()
-                        .map(|_| (Object::Stack(function.at(slot)), offset))
-                        .collect()
-                }
+                Root::Stack(slot) => match seen_slots.get_or_insert_with(|| slots(cx, function)).get(&slot) {
+                    Some(Slot { is_passed: true, is_captured: false, is_written: true }) => {
+                        smallvec::smallvec![(Object::Stack(function.at(slot)), offset)]
+                    }
+                    _ => continue,
+                },
                 _ => continue,
             };
             // `half` and `bfloat` have one size, and are not told apart.

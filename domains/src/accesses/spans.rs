@@ -174,7 +174,7 @@ impl Attribute for StackAccesses {
     const NAME: &'static str = "stack-accesses";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<ArgumentAccesses>();
+        reads.add::<Liveness>().alongside::<ArgumentAccesses>();
     }
 
     fn known(module: &Module, site: Site) -> Option<Accesses> {
@@ -231,7 +231,7 @@ impl Attribute for GlobalAccesses {
     const NAME: &'static str = "global-accesses";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<ArgumentAccesses>();
+        reads.add::<Liveness>().alongside::<ArgumentAccesses>();
     }
 
     fn known(module: &Module, global: GlobalId) -> Option<Accesses> {
