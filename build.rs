@@ -3,7 +3,8 @@
 fn main() {
     let folder =
         std::env::var("DEP_OPTIMIST_SHIM_LIBDIR").expect("optimist-llvm names LLVM's library folder");
-    println!("cargo::rerun-if-changed=build.rs");
+    // Two packages share this script, so it cannot name its own path.
+    println!("cargo::rerun-if-env-changed=DEP_OPTIMIST_SHIM_LIBDIR");
     println!("cargo::rustc-link-arg=-Wl,-rpath,{folder}");
     // A plugin's build script reads this.
     println!("cargo::metadata=libdir={folder}");
