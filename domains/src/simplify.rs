@@ -5,6 +5,7 @@
 
 use crate::values::{Live, Liveness};
 use optimist_ir::*;
+use std::collections::BTreeSet;
 
 pub(crate) struct Simplify;
 
@@ -13,8 +14,8 @@ impl Rewriter for Simplify {
         let (module, live) = (solution.program(), solution.get::<Liveness>(function));
         fold_constants(module, function, &live, plan);
         let body = &module[function].body;
-        let blocks = body.blocks().filter(|&block| live.has_block(body, block));
-        plan.edits.extend(blocks.filter_map(|block| cut(body, function, block, &live)).map(Edit::from));
+        let cuts = live.narrowed(body).filter_map(|block| cut(body, function, block, &live));
+        plan.edits.extend(cuts.map(Edit::from));
         plan.edits.extend(dead_targets(body, &live).map(|inst| Step::Unreachable(function.at(inst)).into()));
         let indirect =
             body.calls().iter().filter(|call| call.callee == Callee::Indirect && live.contains(call.inst));
@@ -56,14 +57,14 @@ fn fold_constants(module: &Module, function: FunctionId, live: &Live, plan: &mut
 
 /// Where each dead block starts that stays the target of a live `switch` or `invoke`.
 fn dead_targets(body: &Body, live: &Live) -> impl Iterator<Item = InstId> {
-    let stays = move |from: BlockId| {
+    let stays = |&from: &BlockId| {
         let last = body.terminator(from);
         matches!(body[last].op, Op::Switch | Op::Invoke) && live.contains(last)
     };
-    let dead = body
-        .blocks()
-        .filter(move |&block| !live.has_block(body, block) && body.predecessors(block).any(stays));
-    dead.filter_map(|block| body.block(block).find(|&inst| body[inst].op != Op::Phi))
+    let targets = live.narrowed(body).filter(stays).flat_map(|from| body.successors(from));
+    let dead: BTreeSet<_> = targets.filter(|&block| !live.has_block(body, block)).collect();
+    dead.into_iter()
+        .filter_map(|block| body.block(block).find(|&inst| body[inst].op != Op::Phi))
         .filter(|&inst| !matches!(body[inst].op, Op::Unreachable | Op::LandingPad { .. } | Op::Unknown))
 }
 

@@ -23,8 +23,12 @@ pub fn certify<P: Program>(solution: &Solution<'_, P>) -> Result<(), Unjustified
     let justified = |node: Node| {
         let Some(column) = solution.column(node) else { return false };
         column.is_worst(0) || {
-            let (result, reads) = solution.replay(node);
-            column.is_below(0, result.state(0)) && reads.iter().all(|&read| is_settled(solution, read))
+            let holds = |start| {
+                let (result, reads) = solution.replay(node, start);
+                column.is_below(0, result.state(0)) && reads.iter().all(|&read| is_settled(solution, read))
+            };
+            // A rule that resumes, and widens within, may have come further than one fresh run does.
+            holds(None) || holds(Some(column.state(0)))
         }
     };
     let registry = solution.registry();
@@ -45,7 +49,7 @@ fn is_settled<P: Program>(solution: &Solution<'_, P>, node: Node) -> bool {
 pub fn laws<P: Program>(solution: &Solution<'_, P>, kind: KindId) -> Result<(), Broken> {
     let mut states = solution.registry().kinds[kind.index()].rule.column();
     let rows = solution.nodes().filter(|node| node.kind == kind).filter_map(|node| solution.store.last(node));
-    rows.zip(0..).for_each(|(state, place)| states.put(place, state));
+    rows.zip(0..).for_each(|(state, place)| states.put(place, state.state(0)));
     states.check_laws()
 }
 
@@ -71,13 +75,13 @@ pub fn monotone<P: Program>(solution: &Solution<'_, P>, node: Node) -> Result<()
     let (program, registry) = (solution.program(), solution.registry());
     let at = |end| {
         let mut source = Extreme { solution, reader: node, end, column: None, is_complete: true };
-        let result = registry.rule(node).evaluate(program, registry, node, &mut source);
+        let result = registry.rule(node).evaluate(program, registry, node, None, &mut source);
         source.is_complete.then_some(result)
     };
     let is_from_rule = solution.statistics().stop == Stop::Fixpoint
         && solution.causes(node).iter().all(|cause| cause.reason != WIDENED);
     let solved = solution.column(node).filter(|_| is_from_rule);
-    let results = [at(End::Best), solved, Some(solution.replay(node).0), at(End::Worst)];
+    let results = [at(End::Best), solved, Some(solution.replay(node, None).0), at(End::Worst)];
     let results: Vec<_> = results.into_iter().flatten().collect();
     match results.windows(2).find(|pair| !pair[1].is_below(0, pair[0].state(0))) {
         None => Ok(()),
@@ -112,7 +116,7 @@ impl<P: Program> Source<P> for Extreme<'_, '_, P> {
         if store.stratum(node) < store.stratum(self.reader) {
             let found = store.last(node);
             self.is_complete &= found.is_some();
-            return found;
+            return Some(self.column.insert(found?).state(0));
         }
         let column = self.column.insert(store.registry.rule(node).column());
         let row = column.push_best();
@@ -168,6 +172,7 @@ impl<'p, P: Program> SlowSolver<'p, P> {
                     program,
                     registry,
                     node,
+                    None,
                     &mut Round { solver: self, stratum },
                 );
                 changed |= self.states.get_mut(&node).is_some_and(|state| state.lower(0, result.state(0)));

@@ -1,11 +1,12 @@
 //! The registered kinds of attribute, with their types erased, and their strata.
 
-use crate::context::Source;
+use crate::context::{Reader, Source, or_best};
 use crate::graph::Graph;
+use crate::solver::board::{Board, Horizon, Stamp};
 use crate::solver::column::Column;
 use crate::solver::run::Run;
 use crate::solver::tile::Task;
-use crate::{Attribute, Cx, Flow, Key, Lattice, Program};
+use crate::{Attribute, Cx, Flow, Key, Program};
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::marker::PhantomData;
@@ -36,6 +37,8 @@ type Feed<A> = fn(&<A as Attribute>::Program, <A as Attribute>::Key) -> Option<<
 pub(crate) struct Kind<P: Program> {
     pub name: &'static str,
     pub flow: Flow,
+    /// The type of its keys, unless they are sparse.
+    pub dense_keys: Option<TypeId>,
     /// The kind itself comes first.
     pub reads: Vec<(TypeId, KindId)>,
     /// The kinds that read this one and are solved together with it.
@@ -68,6 +71,7 @@ impl<P: Program> Registry<P> {
         self.kinds.push(Kind {
             name: A::NAME,
             flow: A::FLOW,
+            dense_keys: (!A::Key::IS_SPARSE).then(TypeId::of::<A::Key>),
             reads: vec![(TypeId::of::<A>(), id)],
             companions: Vec::new(),
             rule: Box::new(Erased::<A>(PhantomData)),
@@ -200,14 +204,19 @@ pub(crate) trait Rule<P: Program>: Send + Sync {
     /// A column that holds just the known answer, if there is one.
     fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>>;
     fn column(&self) -> Box<dyn Column>;
+    /// A column that holds just the final state, if there is one.
+    fn last(&self, board: &Board, key: u32) -> Option<Box<dyn Column>>;
+    /// Makes a node final, at its best for `None`.
+    fn settle(&self, program: &P, board: &Board, key: u32, stamp: Stamp, state: Option<&dyn Any>);
     fn demand(&self, run: &mut Run<'_, P>, node: Node);
     fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>);
-    /// Runs the rule from the best state, and returns a column that holds just the result.
+    /// Runs the rule from `start` or the best state, and returns a column that holds just the result.
     fn evaluate(
         &self,
         program: &P,
         registry: &Registry<P>,
         node: Node,
+        start: Option<&dyn Any>,
         source: &mut dyn Source<P>,
     ) -> Box<dyn Column>;
 }
@@ -229,8 +238,15 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     fn column(&self) -> Box<dyn Column> {
         Box::new(Vec::<A::State>::new())
     }
+    fn last(&self, board: &Board, key: u32) -> Option<Box<dyn Column>> {
+        let word = Some(board.word(key)).filter(|word| word.is_final(Horizon::ALL))?;
+        Some(Box::new(vec![board.state(key, word, |it| it, A::State::clone)]))
+    }
+    fn settle(&self, program: &P, board: &Board, key: u32, stamp: Stamp, state: Option<&dyn Any>) {
+        board.settle(board.cell::<P, A::Key>(program, key), key, stamp, or_best::<A::State>(state));
+    }
     fn demand(&self, run: &mut Run<'_, P>, node: Node) {
-        run.demand::<A>(node);
+        run.demand::<A>(node, A::Key::from_index(run.program(), node.key as usize));
     }
     fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>) {
         run.execute::<A>(task);
@@ -240,8 +256,11 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
         program: &P,
         registry: &Registry<P>,
         node: Node,
+        start: Option<&dyn Any>,
         source: &mut dyn Source<P>,
     ) -> Box<dyn Column> {
-        Box::new(vec![Cx::<A>::evaluate(program, registry, node, A::State::best(), None, source)])
+        let reader = Reader::new(program, registry, node.kind, source);
+        let key = A::Key::from_index(program, node.key as usize);
+        Box::new(vec![Cx::<A>::evaluate(reader, key, or_best(start)).0])
     }
 }

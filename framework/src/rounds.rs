@@ -90,7 +90,7 @@ impl<P: Program> Rounds<'_, '_, P> {
                 }
                 counts.updates += 1;
                 let mut update = Update { run: self, reader, next: &mut next, reads: &mut counts.reads };
-                let result = registry.rule(node).evaluate(program, registry, node, &mut update);
+                let result = registry.rule(node).evaluate(program, registry, node, None, &mut update);
                 if self.columns[node.kind.index()].lower(row, result.state(0)) {
                     counts.changes += 1;
                     next.append(&mut self.cells[reader].readers);

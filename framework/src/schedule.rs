@@ -31,6 +31,8 @@ pub(crate) struct Schedule {
     pub ranks: Vec<Range<u32>>,
     /// For each tile, the tiles of its wave.
     pub waves: Vec<Range<u32>>,
+    /// For each tile, its weight.
+    pub weights: Vec<u64>,
 }
 
 /// Units that stay in one tile.
@@ -113,6 +115,7 @@ impl Schedule {
                     filled = 0;
                 }
                 filled += group.weight;
+                schedule.weights[schedule.waves.len() - 1] = filled;
                 group.units.iter().for_each(|&unit| schedule.add_unit(unit));
             }
             if wide {
@@ -128,6 +131,7 @@ impl Schedule {
         let (tile, rank) = (self.waves.len() as u32, self.units.len() as u32);
         self.waves.push(tile..tile + 1);
         self.ranks.push(rank..rank);
+        self.weights.push(0);
     }
 
     fn add_unit(&mut self, unit: u32) {

@@ -1,7 +1,7 @@
 //! The result of a solve: states, and the reasons for them.
 
 use crate::context::Source;
-use crate::solver::board::{Horizon, Slot};
+use crate::solver::board::{Horizon, KNOWN, Slot};
 use crate::solver::column::Column;
 use crate::solver::store::Store;
 use crate::solver::tile::Tile;
@@ -46,14 +46,12 @@ impl<'p, P: Program> Solution<'p, P> {
     pub fn solved<A: Attribute<Program = P>>(&self, key: A::Key) -> Option<A::State> {
         let Store { program, registry, .. } = self.store;
         let node = registry.node::<A>(program, key);
-        match self
-            .store
-            .boards
-            .cells::<A::State>(node.kind)
-            .and_then(|cells| cells.last(node.key, Horizon::ALL))
-        {
-            Some((_, state)) => Some(state.clone()),
-            None => registry.known::<A>(node.kind, program, key),
+        let board = &self.store.boards[node.kind.index()];
+        match board.word(node.key) {
+            word if word.is_final(Horizon::ALL) => {
+                Some(board.state(node.key, word, |it| it, A::State::clone))
+            }
+            _ => registry.known::<A>(node.kind, program, key),
         }
     }
 
@@ -119,7 +117,7 @@ impl<'p, P: Program> Solution<'p, P> {
     /// Whether a node's state claims something that it does not in another solution of the same problem.
     pub fn is_better(&self, node: Node, other: &Self) -> bool {
         self.column(node).is_some_and(|ours| match other.store.last(node) {
-            Some(theirs) => !ours.is_below(0, theirs),
+            Some(theirs) => !ours.is_below(0, theirs.state(0)),
             None => !ours.is_worst(0),
         })
     }
@@ -131,27 +129,27 @@ impl<'p, P: Program> Solution<'p, P> {
 
     /// What a node's rule reads, given the final states: the nodes and known answers that its state rests on.
     pub fn dependencies(&self, node: Node) -> Vec<Node> {
-        let mut reads = self.locate(node).map_or_else(Vec::new, |_| self.replay(node).1);
+        let mut reads = self.locate(node).map_or_else(Vec::new, |_| self.replay(node, None).1);
         reads.sort_unstable();
         reads.dedup();
         reads
     }
 
     pub(crate) fn locate(&self, node: Node) -> Option<(&Tile<P::Place>, Slot)> {
-        let slot = self.store.slot(node)?;
+        let slot = self.store.slots.as_ref()?[node.kind.index()].word(node.key).slot()?;
         Some((self.tiles[self.store.tile(self.store.unit(node)) as usize].as_ref()?, slot))
     }
 
     /// A column that holds just the state of a node that was created.
     pub(crate) fn column(&self, node: Node) -> Option<Box<dyn Column>> {
-        self.store.slot(node).and_then(|_| self.store.boards.get(node.kind)?.column(node.key))
+        self.store.last(node).filter(|_| self.store.word(node).stamp() != KNOWN)
     }
 
-    /// Runs a node's rule once more on the final states. Returns its result and its reads.
-    pub(crate) fn replay(&self, node: Node) -> (Box<dyn Column>, Vec<Node>) {
+    /// Runs a node's rule once more on the final states, from `start` or the best. Returns its result and its reads.
+    pub(crate) fn replay(&self, node: Node, start: Option<&dyn Any>) -> (Box<dyn Column>, Vec<Node>) {
         let Store { program, registry, .. } = self.store;
-        let mut source = Replay { store: &self.store, reads: Vec::new() };
-        (registry.rule(node).evaluate(program, registry, node, &mut source), source.reads)
+        let mut source = Replay { store: &self.store, reads: Vec::new(), last: None };
+        (registry.rule(node).evaluate(program, registry, node, start, &mut source), source.reads)
     }
 }
 
@@ -169,12 +167,13 @@ impl<'p, P: Program> Facts<'p, P> for &Solution<'p, P> {
 struct Replay<'a, P: Program> {
     store: &'a Store<'a, P>,
     reads: Vec<Node>,
+    last: Option<Box<dyn Column>>,
 }
 
 impl<P: Program> Source<P> for Replay<'_, P> {
     fn read(&mut self, node: Node, _: usize, _: Option<Cause<P::Place>>) -> Option<&dyn Any> {
         self.reads.push(node);
-        self.store.last(node)
+        Some(self.last.insert(self.store.last(node)?).state(0))
     }
 
     fn hears_known(&self) -> bool {

@@ -87,6 +87,18 @@ pub struct Statistics {
     pub steps: Vec<Step>,
 }
 
+impl Statistics {
+    /// Adds one tile's work to the last step, or to a new one in the stratum that is given.
+    pub(crate) fn add(&mut self, new_step: Option<usize>, counts: Counts) {
+        self.steps.extend(new_step.map(|stratum| Step { stratum, ..Step::default() }));
+        if let Some(step) = self.steps.last_mut() {
+            (step.tiles, step.span) = (step.tiles + 1, step.span.max(counts.work()));
+            step.counts += counts;
+        }
+        self.total += counts;
+    }
+}
+
 /// For each kind, the updates that each thread ran. Unlike [`Statistics`], it varies from run to run.
 pub type ThreadUse = BTreeMap<&'static str, Vec<u64>>;
 
@@ -95,8 +107,20 @@ pub type ThreadUse = BTreeMap<&'static str, Vec<u64>>;
 pub struct Trace {
     /// By [kind](crate::KindId::index), the time spent in its rule on all threads together.
     pub kind_times: Vec<Duration>,
-    /// By [step](Statistics::steps), the time that it took, with its barrier.
+    /// By [step](Statistics::steps), the time from the end of the previous one to its own.
     pub step_times: Vec<Duration>,
     /// By step, the nodes that fell in it.
     pub fallen: Vec<Vec<Node>>,
+}
+
+impl Trace {
+    /// Adds to the last step, or to a new one.
+    pub(crate) fn add(&mut self, is_new_step: bool, time: Duration, fallen: impl IntoIterator<Item = Node>) {
+        self.step_times.extend(is_new_step.then_some(Duration::ZERO));
+        self.fallen.extend(is_new_step.then(Vec::new));
+        if let Some((sum, all)) = self.step_times.last_mut().zip(self.fallen.last_mut()) {
+            *sum += time;
+            all.extend(fallen);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// A private thread pool, or the calling thread alone. Results never depend on which.
 #[derive(Debug, Default)]
@@ -37,11 +38,16 @@ impl Workers {
         }
     }
 
-    /// Calls `job` on each item.
-    pub fn for_each<T: Send>(&self, items: &mut [T], job: impl Fn(&mut T) + Send + Sync) {
+    /// Calls `job` on each item. They are started in order, so one may wait for an earlier one.
+    pub fn for_each<T: Sync>(&self, items: &[T], job: impl Fn(&T) + Send + Sync) {
+        let next = AtomicUsize::new(0);
+        let work = || std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))).for_each(&job);
         match &self.0 {
-            Some(pool) => pool.install(|| items.par_iter_mut().with_max_len(1).for_each(job)),
-            None => items.iter_mut().for_each(job),
+            Some(pool) => pool.scope(|scope| {
+                (1..self.threads().min(items.len())).for_each(|_| scope.spawn(|_| work()));
+                work();
+            }),
+            None => work(),
         }
     }
 

@@ -182,8 +182,9 @@ impl<F: Fact> Rewriter for Erased<F> {
         // The unit after the functions holds the globals and the module.
         solver.seed_units::<F, _>(move |unit| {
             let function = (unit < module.functions().len()).then_some(FunctionId(unit as u32));
-            let has_keys = function.is_none_or(|function| module[function].is_defined());
-            has_keys.then(|| Self::keys(module, function)).into_iter().flatten()
+            function
+                .is_none_or(|function| module[function].is_defined())
+                .then(|| Self::keys(module, function))
         });
     }
     fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {

@@ -118,7 +118,7 @@ impl BitAnd for Memory {
 }
 
 macro_rules! union_lattice {
-    ($name:ident, $best:expr, $worst:expr) => {
+    ($name:ident, $best:expr, $worst:expr, $bits:expr, $from_bits:expr) => {
         impl Lattice for $name {
             #[inline]
             fn best() -> Self {
@@ -132,12 +132,20 @@ macro_rules! union_lattice {
             fn meet(&self, other: &Self) -> Self {
                 *self | *other
             }
+            #[inline]
+            fn pack(&self) -> Option<u32> {
+                Some($bits(self).into())
+            }
+            #[inline]
+            fn unpack(number: u32) -> Self {
+                $from_bits(number as _)
+            }
         }
     };
 }
-union_lattice!(ModRef, ModRef::empty(), ModRef::all());
-union_lattice!(Captures, Captures::empty(), Captures::all());
-union_lattice!(Memory, Memory::NONE, Memory::ANY);
+union_lattice!(ModRef, ModRef::empty(), ModRef::all(), ModRef::bits, ModRef::from_bits_retain);
+union_lattice!(Captures, Captures::empty(), Captures::all(), Captures::bits, Captures::from_bits_retain);
+union_lattice!(Memory, Memory::NONE, Memory::ANY, |memory: &Memory| memory.0, Memory);
 
 impl fmt::Display for ModRef {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -1,6 +1,7 @@
 //! Sparse conditional constant propagation over one function (Wegman and Zadeck, 1991).
 //!
-//! Blocks are entered in reverse postorder, so code without loops is evaluated exactly once.
+//! Blocks are entered in reverse postorder, so code without loops is evaluated exactly once. A later
+//! evaluation resumes from the last: it reads its inputs again, and follows only what they change.
 
 use super::exits::{Exits, may_leave};
 use super::live::Reached;
@@ -39,6 +40,7 @@ struct Evaluator<'a, 'm, F> {
     module: &'m Module,
     function: FunctionId,
     body: &'m Body,
+    cfg: &'m Cfg,
     /// Arguments follow the instructions.
     handles: Vec<Handle>,
     /// By handle: the values, and how often they have grown.
@@ -46,14 +48,15 @@ struct Evaluator<'a, 'm, F> {
     insts: FixedBitSet,
     open: FixedBitSet,
     edges: FxHashSet<(BlockId, BlockId)>,
-    entered: FixedBitSet,
     /// By rank, the blocks to evaluate for the first time.
-    blocks: BinaryHeap<Reverse<usize>>,
+    blocks: FixedBitSet,
+    /// None of them has a lower rank than this.
+    first: usize,
     /// Live instructions to evaluate again, each with its block's rank.
     stale: BinaryHeap<Reverse<(u32, InstId)>>,
     is_stale: FixedBitSet,
     /// The blocks that gained an edge after they were evaluated.
-    joins: FixedBitSet,
+    joins: Vec<BlockId>,
 }
 
 pub(super) fn evaluate<'m>(
@@ -61,9 +64,11 @@ pub(super) fn evaluate<'m>(
     function: FunctionId,
     arguments: Row<Values>,
     scope: Scope,
+    last: Option<&Reached>,
 ) -> Reached {
     let module = facts.program();
     let body = &module[function].body;
+    let arguments = last.map_or(arguments.clone(), |last| arguments.meet(&last.arguments));
     let blocks = || FixedBitSet::with_capacity(body.blocks().len());
     let mut evaluator = Evaluator {
         facts,
@@ -71,59 +76,120 @@ pub(super) fn evaluate<'m>(
         module,
         function,
         body,
+        cfg: body.cfg(),
         handles: vec![NONE; body.len() + module[function].parameters.len()],
-        known: vec![(Values::None, 0), (Values::Any, 0), (Values::Any, 0)],
+        known: Vec::with_capacity(16 + last.map_or(body.len() / 8, |last| last.values.len())),
         insts: FixedBitSet::with_capacity(body.len()),
         open: blocks(),
         edges: FxHashSet::default(),
-        entered: blocks(),
-        blocks: BinaryHeap::new(),
+        blocks: blocks(),
+        first: 0,
         stale: BinaryHeap::new(),
         is_stale: FixedBitSet::new(),
-        joins: blocks(),
+        joins: Vec::new(),
     };
+    evaluator.known.extend([(Values::None, 0), (Values::Any, 0), (Values::Any, 0)]);
     (0..module[function].parameters.len())
         .for_each(|index| evaluator.set(body.len() + index, arguments.get(index)));
+    match last {
+        Some(last) => evaluator.resume(last),
+        None => evaluator.enter(BlockId::ENTRY),
+    }
     evaluator.run();
     let Evaluator { insts, open, edges, handles, known, .. } = evaluator;
     let mut edges: Vec<_> = edges.into_iter().filter(|edge| !open.contains(edge.0.index())).collect();
     edges.sort_unstable();
-    let values = body
-        .inst_ids()
-        .zip(handles)
-        .filter(|&(inst, handle)| handle >= FIRST || handle == NONE && insts.contains(inst.index()))
-        .map(|(inst, handle)| (inst, known[handle as usize].0))
-        .collect();
+    let mut values = Vec::with_capacity(known.len() - FIRST as usize);
+    for (inst, handle) in
+        body.inst_ids().zip(handles).filter(|&(_, handle)| !matches!(handle, ANY | IN_GLOBAL))
+    {
+        values.extend(insts.contains(inst.index()).then(|| (inst, known[handle as usize].0)));
+    }
     Reached { insts, open, edges, arguments, values }
 }
 
 impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
     fn run(&mut self) {
         let body = self.body;
-        self.blocks.push(Reverse(0));
-        while !self.blocks.is_empty() {
-            while let Some(Reverse(rank)) = self.blocks.pop() {
-                for inst in body.block(body.cfg().order()[rank]) {
-                    self.insts.insert(inst.index());
+        loop {
+            while let Some(rank) = self.next_block() {
+                let span = body.span(self.cfg.order()[rank]);
+                let stop = span.clone().map(InstId).find(|&inst| {
                     self.compute(inst);
-                    if !self.pass(inst) {
-                        break;
-                    }
+                    body[inst].op == Op::Call && !self.returns(inst)
+                });
+                self.insts
+                    .insert_range(span.start as usize..stop.map_or(span.end, |call| call.0 + 1) as usize);
+                if stop.is_none() {
+                    self.leave(InstId(span.end - 1));
                 }
             }
+            if self.joins.is_empty() && self.stale.is_empty() {
+                return;
+            }
             // A block with many predecessors is looked at once for all the edges that it has gained.
-            while !self.joins.is_clear() {
-                for block in self.joins.clone().ones() {
-                    let insts = body.block(BlockId(block as u32));
+            while !self.joins.is_empty() || !self.stale.is_empty() {
+                let mut joins = std::mem::take(&mut self.joins);
+                joins.sort_unstable();
+                joins.dedup();
+                for insts in joins.into_iter().map(|block| body.block(block)) {
                     insts.take_while(|&phi| matches!(body[phi].op, Op::Phi)).for_each(|phi| self.spoil(phi));
                 }
-                self.joins.clear();
                 while let Some(Reverse((_, inst))) = self.stale.pop() {
                     self.is_stale.remove(inst.index());
                     self.refresh(inst);
                 }
             }
         }
+    }
+
+    /// Takes up the last result, and queues what the arguments, calls and globals have changed since.
+    fn resume(&mut self, last: &Reached) {
+        let body = self.body;
+        (self.insts, self.open) = (last.insts.clone(), last.open.clone());
+        self.edges.extend(&last.edges);
+        self.handles[..body.len()].fill(ANY);
+        last.insts.zeroes().for_each(|inst| self.handles[inst] = NONE);
+        for &(inst, _) in body.references().iter().filter(|(inst, _)| last.insts.contains(inst.index())) {
+            self.set(inst.index(), Values::Any);
+        }
+        for &(inst, values) in &last.values {
+            self.handles[inst.index()] = NONE;
+            self.set(inst.index(), values);
+        }
+        for index in 0..self.handles.len() - body.len() {
+            if self.operand(Value::Argument(index as u32)) != last.arguments.get(index) {
+                body.users(Value::Argument(index as u32)).iter().for_each(|&user| self.spoil(user));
+            }
+        }
+        for &(inst, _) in &last.values {
+            if matches!(body[inst].op, Op::Call | Op::Invoke | Op::Load(_)) {
+                self.refresh(inst);
+            }
+        }
+    }
+
+    #[inline]
+    fn enter(&mut self, block: BlockId) {
+        let start = self.body.span(block).start as usize;
+        if !self.insts.contains(start) {
+            let rank = self.cfg.rank(block).expect("the entry reaches a live block");
+            self.blocks.insert(rank);
+            self.first = self.first.min(rank);
+        } else if matches!(self.body[InstId(start as u32)].op, Op::Phi) {
+            self.joins.push(block);
+        }
+    }
+
+    #[inline]
+    fn next_block(&mut self) -> Option<usize> {
+        const BITS: usize = usize::BITS as usize;
+        let mut words = self.blocks.as_slice().iter().enumerate().skip(self.first / BITS);
+        let found = words
+            .find(|word| *word.1 != 0)
+            .map(|(place, word)| place * BITS + word.trailing_zeros() as usize);
+        self.first = found.unwrap_or(self.blocks.len());
+        found.inspect(|&rank| self.blocks.remove(rank))
     }
 
     /// Queues an instruction to be evaluated again, if that can change anything.
@@ -133,9 +199,11 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
             Op::Branch | Op::Switch => !self.open.contains(block.index()),
             _ => !op.is_call() && !matches!(self.handles[inst.index()], ANY | IN_GLOBAL),
         };
-        self.is_stale.grow(self.body.len());
-        if is_open && self.insts.contains(inst.index()) && !self.is_stale.put(inst.index()) {
-            self.stale.extend(self.body.cfg().rank(block).map(|rank| Reverse((rank as u32, inst))));
+        if is_open && self.insts.contains(inst.index()) {
+            self.is_stale.grow(self.body.len());
+            if !self.is_stale.put(inst.index()) {
+                self.stale.extend(self.cfg.rank(block).map(|rank| Reverse((rank as u32, inst))));
+            }
         }
     }
 
@@ -169,6 +237,7 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
                 Op::Load(_) => is_any(0) && self.body.load_promises(id).range.is_none(),
                 Op::Gep | Op::Compare(Predicate::Eq | Predicate::Ne) => is_any(0),
                 Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor) => is_any(0) || is_any(1),
+                Op::Alloca { .. } | Op::Extract(_) | Op::Insert(_) | Op::Float(_) => true,
                 _ => false,
             };
         if is_opaque {
@@ -211,21 +280,27 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
             .map_or_else(|| Values::of_constant(self.module, value), |handle| self.known[handle as usize].0)
     }
 
-    /// Opens the edges that an instruction may take. Returns whether the next in its block may run.
+    #[inline]
+    fn returns(&mut self, call: InstId) -> bool {
+        may_leave(self.facts, self.function.at(call)).any(Exits::RETURNS)
+    }
+
+    /// Opens the edges that a terminator may take.
     #[inline(always)]
-    fn pass(&mut self, inst: InstId) -> bool {
-        let (body, Inst { op, block, .. }) = (self.body, self.body[inst]);
+    fn leave(&mut self, inst: InstId) {
+        let Inst { op, block, .. } = self.body[inst];
         match op {
-            Op::Call => return may_leave(self.facts, self.function.at(inst)).any(Exits::RETURNS),
             Op::Invoke => {
                 let exits = may_leave(self.facts, self.function.at(inst));
                 self.take_if(block, |place| exits.any([Exits::RETURNS, Exits::UNWINDS][place]));
             }
-            Op::Branch | Op::Switch => self.branch(inst),
-            Op::Unknown if inst == body.terminator(block) => self.take_if(block, |_| true),
-            _ => {}
+            Op::Branch | Op::Switch
+                if self.body.operands(inst).first().is_some_and(|&value| self.handle(value) != Some(ANY)) =>
+            {
+                self.branch(inst)
+            }
+            _ => self.take_all(block),
         }
-        true
     }
 
     fn branch(&mut self, inst: InstId) {
@@ -243,26 +318,26 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
                     .is_some_and(|all| (1..cases.len()).filter(|&case| is_hit(case)).count() == all.count());
                 self.take_if(block, |place| if place == 0 { !is_covered } else { is_hit(place) });
             }
-            _ => self.take_if(block, |_| true),
+            _ => self.take_all(block),
+        }
+    }
+
+    #[inline]
+    fn take_all(&mut self, from: BlockId) {
+        let body = self.body;
+        if !self.open.put(from.index()) {
+            body.successors(from).for_each(|to| self.enter(to));
         }
     }
 
     fn take_if(&mut self, from: BlockId, is_taken: impl Fn(usize) -> bool) {
         let body = self.body;
-        if self.open.contains(from.index()) {
-            return;
+        if (0..body.successors(from).len()).all(&is_taken) {
+            return self.take_all(from);
         }
-        let is_open = (0..body.successors(from).len()).all(&is_taken);
-        self.open.set(from.index(), is_open);
         for (place, to) in body.successors(from).enumerate() {
-            let is_new = is_open || is_taken(place) && self.edges.insert((from, to));
-            if !is_new {
-                continue;
-            }
-            if !self.entered.put(to.index()) {
-                self.blocks.extend(body.cfg().rank(to).map(Reverse));
-            } else if self.insts.contains(body.span(to).start as usize) {
-                self.joins.insert(to.index());
+            if is_taken(place) && self.edges.insert((from, to)) {
+                self.enter(to);
             }
         }
     }

@@ -29,6 +29,26 @@ impl Reached {
         }
     }
 
+    /// Whether this allows all that `other` does.
+    fn covers(&self, other: &Reached) -> bool {
+        let has_edge = |edge: &(BlockId, _)| {
+            self.open.contains(edge.0.index()) || self.edges.binary_search(edge).is_ok()
+        };
+        let mut theirs = other.values.iter().peekable();
+        let mut allows = |&(inst, values): &(InstId, Values)| {
+            while theirs.next_if(|entry| entry.0 < inst).is_some() {}
+            match theirs.peek().filter(|entry| entry.0 == inst) {
+                Some(entry) => values == entry.1 || values.is_below(&entry.1),
+                None => !other.insts.contains(inst.index()),
+            }
+        };
+        self.insts.is_superset(&other.insts)
+            && self.open.is_superset(&other.open)
+            && other.edges.iter().all(has_edge)
+            && self.arguments.is_below(&other.arguments)
+            && self.values.iter().all(&mut allows)
+    }
+
     fn union(&self, other: &Reached) -> Reached {
         let (mut insts, mut open) = (self.insts.clone(), self.open.clone());
         insts.union_with(&other.insts);
@@ -57,11 +77,26 @@ enum Extent {
 pub struct Live {
     extent: Extent,
     is_called: bool,
+    /// Every instruction may run, which is quicker to see here.
+    is_whole: bool,
 }
 
 impl Live {
     pub(super) fn new(reached: Reached, is_called: bool) -> Self {
-        Live { extent: Extent::Part(Arc::new(reached)), is_called }
+        Self::of(Extent::Part(Arc::new(reached)), is_called)
+    }
+
+    #[inline]
+    fn of(extent: Extent, is_called: bool) -> Self {
+        let is_whole = match &extent {
+            Extent::Part(reached) => reached.insts.is_full(),
+            extent => matches!(extent, Extent::Everything),
+        };
+        Live { extent, is_called, is_whole }
+    }
+
+    pub(super) fn reached(&self) -> Option<&Reached> {
+        if let Extent::Part(reached) = &self.extent { Some(reached) } else { None }
     }
 
     /// Whether anything may call the function. If not, the rest describes it as if something did.
@@ -73,16 +108,13 @@ impl Live {
     /// Whether an instruction may run.
     #[inline]
     pub fn contains(&self, inst: InstId) -> bool {
-        match &self.extent {
-            Extent::Part(reached) => reached.insts.contains(inst.index()),
-            extent => matches!(extent, Extent::Everything),
-        }
+        self.is_whole || self.reached().is_some_and(|reached| reached.insts.contains(inst.index()))
     }
 
     /// Whether a block may be entered.
     #[inline]
     pub fn has_block(&self, body: &Body, block: BlockId) -> bool {
-        self.contains(InstId(body.span(block).start))
+        self.is_whole || self.contains(InstId(body.span(block).start))
     }
 
     /// Whether control may pass along an edge of the control-flow graph.
@@ -94,6 +126,12 @@ impl Live {
             }
             extent => matches!(extent, Extent::Everything),
         }
+    }
+
+    /// The live blocks that may not go to all of their successors, or may not get as far as that.
+    pub fn narrowed(&self, body: &Body) -> impl Iterator<Item = BlockId> {
+        let blocks = self.reached().into_iter().flat_map(|reached| reached.open.zeroes());
+        blocks.map(|block| BlockId(block as u32)).filter(|&block| self.has_block(body, block))
     }
 
     /// The successors that a block may go to.
@@ -132,7 +170,7 @@ impl Live {
 
     /// The live instructions of whose result something is known.
     pub fn known_results(&self) -> &[(InstId, Values)] {
-        if let Extent::Part(reached) = &self.extent { &reached.values } else { &[] }
+        self.reached().map_or(&[], |reached| &reached.values)
     }
 
     /// The functions that a call of this function may reach, if all are known. An indirect call may have
@@ -162,21 +200,20 @@ impl Live {
 impl Lattice for Live {
     #[inline]
     fn best() -> Self {
-        Live { extent: Extent::Nothing, is_called: false }
+        Live::of(Extent::Nothing, false)
     }
     #[inline]
     fn worst() -> Self {
-        Live { extent: Extent::Everything, is_called: true }
+        Live::of(Extent::Everything, true)
     }
     fn meet(&self, other: &Self) -> Self {
         let extent = match (&self.extent, &other.extent) {
             (Extent::Nothing, extent) | (extent, Extent::Nothing) => extent.clone(),
-            (Extent::Part(a), Extent::Part(b)) => {
-                Extent::Part(if a == b { a.clone() } else { Arc::new(a.union(b)) })
-            }
+            (Extent::Part(a), Extent::Part(b)) if b.covers(a) => other.extent.clone(),
+            (Extent::Part(a), Extent::Part(b)) => Extent::Part(Arc::new(a.union(b))),
             _ => Extent::Everything,
         };
-        Live { extent, is_called: self.is_called || other.is_called }
+        Live::of(extent, self.is_called || other.is_called)
     }
     fn widen(&self, next: &Self) -> Self {
         if self == next { next.clone() } else { Self::worst() }

@@ -32,7 +32,8 @@ impl Attribute for Evaluation {
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Live {
         let arguments = cx.get::<Inputs>(function);
         if !arguments.is_best() {
-            let live = Live::new(evaluate(cx, function, arguments, Scope::Module), true);
+            let last = cx.state().clone();
+            let live = Live::new(evaluate(cx, function, arguments, Scope::Module, last.reached()), true);
             cx.acquit();
             cx.lower(&live, "may be called", None);
         }
@@ -69,7 +70,7 @@ impl Attribute for Liveness {
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Live {
         let live = cx.get::<Evaluation>(function);
         if live.is_best() || live.is_worst() {
-            return Live::new(evaluate(cx, function, Row::worst(), Scope::Alone), live.is_called());
+            return Live::new(evaluate(cx, function, Row::worst(), Scope::Alone, None), live.is_called());
         }
         live
     }

@@ -3,8 +3,8 @@
 //! An [`Evaluation`] runs one function on the [`Inputs`] that its live callers give it, the [`Output`] of its
 //! callees and the [`Contents`] of internal globals. Other rules read the result through [`Liveness`].
 //!
-//! An evaluation cannot pass a branch on a result that is still unknown, and starts afresh when that result
-//! arrives. To keep this rare, two cheaper analyses come first: [`Exits`] says whether a call can return at
+//! An evaluation cannot pass a branch on a result that is still unknown, and goes on when that result
+//! arrives. To keep such waits rare, two cheaper analyses come first: [`Exits`] says whether a call can return at
 //! all, and [`Computed`] which results are worth waiting for.
 
 pub mod arithmetic;

@@ -31,4 +31,10 @@ impl<const ALL: u64> Lattice for Bits<ALL> {
     fn meet(&self, other: &Self) -> Self {
         Self(self.0 | other.0)
     }
+    fn pack(&self) -> Option<u32> {
+        self.0.try_into().ok()
+    }
+    fn unpack(number: u32) -> Self {
+        Self(number.into())
+    }
 }

@@ -26,6 +26,7 @@ pub fn check<L: Lattice>(samples: &[L]) -> Result<(), Broken> {
         require(a.is_best() == (*a == best), "is_best agrees with best", &[a])?;
         require(a.is_worst() == (*a == worst), "is_worst agrees with worst", &[a])?;
         require(a.widen(a) == *a, "a state that did not fall is not widened", &[a])?;
+        require(a.pack().is_none_or(|number| L::unpack(number) == *a), "unpack undoes pack", &[a])?;
         for &b in &states {
             let met = a.meet(b);
             require(met == b.meet(a), "meet is commutative", &[a, b])?;

@@ -21,7 +21,7 @@ use std::fmt::Debug;
 
 /// A bounded meet-semilattice. [`laws::check`] tests an implementation.
 ///
-/// Every read clones the state, so a large one should keep its data behind an `Arc`.
+/// Most reads clone the state, so a large one should keep its data behind an `Arc`.
 ///
 /// ```
 /// use optimist_framework::lattice::{Lattice, laws};
@@ -68,6 +68,19 @@ pub trait Lattice: Clone + Debug + PartialEq + Send + Sync + 'static {
     #[inline]
     fn is_below(&self, other: &Self) -> bool {
         self.meet(other) == *self
+    }
+
+    /// A number that stands for this state, if one does. Such a state is cheaper to keep and to read. The
+    /// best and the worst need none.
+    #[inline]
+    fn pack(&self) -> Option<u32> {
+        None
+    }
+
+    /// The state that [`Lattice::pack`] gave this number for.
+    #[inline]
+    fn unpack(_number: u32) -> Self {
+        Self::worst()
     }
 }
 

@@ -33,9 +33,16 @@ impl<T: Clone + Debug + Ord + Send + Sync + 'static, const LIMIT: usize> Lattice
     }
     fn meet(&self, other: &Self) -> Self {
         match (&self.0, &other.0) {
+            (Some(ours), _) if ours.is_empty() => other.clone(),
             (Some(ours), Some(theirs)) => ours.iter().chain(theirs).cloned().collect(),
             _ => Self(None),
         }
+    }
+    fn is_best(&self) -> bool {
+        self.members().is_some_and(<[T]>::is_empty)
+    }
+    fn is_worst(&self) -> bool {
+        self.0.is_none()
     }
 }
 
@@ -78,7 +85,7 @@ impl<T: Clone + Debug + Ord + Send + Sync + 'static> Lattice for CommonSet<T> {
 
 fn sorted<T: Ord>(items: impl IntoIterator<Item = T>) -> SmallVec<[T; 4]> {
     let mut members: SmallVec<[T; 4]> = items.into_iter().collect();
-    members.sort();
+    members.sort_unstable();
     members.dedup();
     members
 }

@@ -1,15 +1,16 @@
 //! The states of one kind that every tile may read, by key.
 //!
 //! Most nodes are final after one update. Their owner writes them here at once, with the number of its job,
-//! and other tiles ignore them until that job's step is over. So a barrier has only the rest to copy.
+//! which tells each reader whether it may look yet. A node takes one word, and the kinds of a stratum that have
+//! the same type of key lie side by side, so that all facts of one function share a cache line or two.
 
 use super::column::Column;
-use crate::Lattice;
-use crate::context::typed;
+use crate::{Key, Lattice};
 use rustc_hash::FxHashMap;
 use std::any::Any;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
 
 /// A node's number within its tile.
 pub(crate) type Slot = u32;
@@ -18,7 +19,7 @@ pub(crate) type Slot = u32;
 pub(crate) type Stamp = u32;
 
 /// Marks an answer that was read off the program, which is the same whenever it is seen.
-pub(crate) const KNOWN: Stamp = 0;
+pub(crate) const KNOWN: Stamp = 1;
 
 /// Which final states a job may see.
 #[derive(Clone, Copy, Debug)]
@@ -29,134 +30,205 @@ pub(crate) struct Horizon {
 }
 
 impl Horizon {
-    /// Between steps, and after the last.
+    /// While no job runs.
     pub const ALL: Horizon = Horizon { step: Stamp::MAX, own: Stamp::MAX };
 }
 
-/// How many cells of sparse keys are made at a time.
+/// How many sparse items are made at a time.
 const PAGE: usize = 16;
 
-type Page<S> = Box<[Cell<S>]>;
-
-struct Cell<S> {
-    /// One more than the node's slot. Only the owning tile touches it during a step.
-    slot: AtomicU32,
-    last: OnceLock<(Stamp, S)>,
+/// An array that is made at once, or page by page.
+pub(crate) struct Paged<T> {
+    len: usize,
+    dense: Box<[T]>,
+    pages: Box<[OnceLock<Box<[T]>>]>,
 }
 
-fn empty<S>(count: usize) -> Page<S> {
-    (0..count).map(|_| Cell { slot: AtomicU32::new(0), last: OnceLock::new() }).collect()
+fn defaults<T: Default>(count: usize) -> Box<[T]> {
+    std::iter::repeat_with(T::default).take(count).collect()
 }
 
-pub(crate) struct Cells<S> {
-    /// All cells, unless the keys are sparse.
-    dense: Page<S>,
-    pages: Box<[OnceLock<Page<S>>]>,
-    /// The nodes that had fallen and were not final at the last barrier, with the number of their falls.
-    drafts: FxHashMap<u32, (u32, S)>,
+impl<T: Default> Paged<T> {
+    fn new(len: usize, is_sparse: bool) -> Self {
+        let (dense, pages) = if is_sparse { (0, len.div_ceil(PAGE)) } else { (len, 0) };
+        Paged { len, dense: defaults(dense), pages: defaults(pages) }
+    }
+
+    #[inline]
+    fn find(&self, index: usize) -> Option<&T> {
+        self.dense.get(index).or_else(|| Some(&self.pages[index / PAGE].get()?[index % PAGE]))
+    }
+
+    #[inline]
+    fn make(&self, index: usize) -> &T {
+        self.find(index)
+            .unwrap_or_else(|| &self.pages[index / PAGE].get_or_init(|| defaults(PAGE))[index % PAGE])
+    }
 }
 
-impl<S> Cells<S> {
-    pub fn new(count: usize, is_sparse: bool) -> Self {
-        let (dense, pages) = if is_sparse { (0, count.div_ceil(PAGE)) } else { (count, 0) };
-        Cells {
-            dense: empty(dense),
-            pages: (0..pages).map(|_| OnceLock::new()).collect(),
-            drafts: FxHashMap::default(),
+/// A final node's stamp and the code of its state, or else zero and one more than its slot.
+#[derive(Default)]
+pub(crate) struct Cell(AtomicU64);
+
+/// The codes of states. One that [packs](Lattice::pack) has that number plus `PACKED`.
+const BEST: u32 = 0;
+const WORST: u32 = 1;
+const STORED: u32 = 2;
+const PACKED: u32 = 3;
+
+/// What a cell held when it was read.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Word(u64);
+
+impl Word {
+    #[inline]
+    pub fn stamp(self) -> Stamp {
+        (self.0 >> 32) as Stamp
+    }
+
+    /// Whether there is no such node yet.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    /// The slot of a node that is not final.
+    #[inline]
+    pub fn slot(self) -> Option<Slot> {
+        u32::try_from(self.0).ok()?.checked_sub(1)
+    }
+
+    #[inline]
+    pub fn is_final(self, horizon: Horizon) -> bool {
+        self.stamp().wrapping_sub(1) < horizon.step - 1 || self.stamp() == horizon.own
+    }
+
+    /// Whether the node is final, and below its best.
+    pub fn has_fallen(self) -> bool {
+        self.is_final(Horizon::ALL) && self.0 as u32 != BEST
+    }
+}
+
+impl Cell {
+    #[inline]
+    pub fn word(&self) -> Word {
+        Word(self.0.load(Acquire))
+    }
+
+    #[inline]
+    pub fn set_slot(&self, slot: Slot) {
+        self.0.store(u64::from(slot) + 1, Release);
+    }
+}
+
+/// The cells of some kinds, key after key. They are made on first use.
+pub(crate) type Table = Arc<OnceLock<Paged<Cell>>>;
+
+pub(crate) struct Board {
+    table: Table,
+    /// How many kinds share the table, and this one's place among them.
+    stride: usize,
+    lane: usize,
+    /// The final states that do not fit a word, as a `Paged<OnceLock<S>>`.
+    stored: OnceLock<Box<dyn Any + Send + Sync>>,
+    /// The nodes that had fallen and were not final at the last barrier: their falls, and their rows.
+    drafts: FxHashMap<u32, (u32, u32)>,
+    rows: Option<Box<dyn Column>>,
+}
+
+impl Board {
+    pub fn new(table: Table, stride: usize, lane: usize) -> Self {
+        Board { table, stride, lane, stored: OnceLock::new(), drafts: FxHashMap::default(), rows: None }
+    }
+
+    #[inline]
+    pub fn find(&self, key: u32) -> Option<&Cell> {
+        self.table.get()?.find(key as usize * self.stride + self.lane)
+    }
+
+    #[inline]
+    pub fn word(&self, key: u32) -> Word {
+        self.find(key).map_or_else(Word::default, Cell::word)
+    }
+
+    #[inline]
+    pub fn cell<P, K: Key<P>>(&self, program: &P, key: u32) -> &Cell {
+        self.find(key).unwrap_or_else(|| self.make(K::count(program), K::IS_SPARSE, key))
+    }
+
+    #[cold]
+    fn make(&self, keys: usize, is_sparse: bool, key: u32) -> &Cell {
+        let cells = self.table.get_or_init(|| Paged::new(keys * self.stride, is_sparse));
+        cells.make(key as usize * self.stride + self.lane)
+    }
+
+    /// The state in a final node's word. `lend` takes one that is kept here, and `give` any other.
+    #[inline]
+    pub fn state<'a, S: Lattice, R>(
+        &'a self,
+        key: u32,
+        word: Word,
+        give: impl FnOnce(S) -> R,
+        lend: impl FnOnce(&'a S) -> R,
+    ) -> R {
+        give(match word.0 as u32 {
+            BEST => S::best(),
+            WORST => S::worst(),
+            STORED => return lend(self.stored(key).expect("a state is stored before its word")),
+            code => S::unpack(code - PACKED),
+        })
+    }
+
+    fn stored<S: Lattice>(&self, key: u32) -> Option<&S> {
+        self.stored.get()?.downcast_ref::<Paged<OnceLock<S>>>()?.find(key as usize)?.get()
+    }
+
+    /// Makes a node final. Only a known answer may be written twice.
+    #[inline]
+    pub fn settle<S: Lattice>(&self, cell: &Cell, key: u32, stamp: Stamp, state: S) {
+        let code = match () {
+            () if state.is_best() => BEST,
+            () if state.is_worst() => WORST,
+            () => match state.pack().and_then(|number| number.checked_add(PACKED)) {
+                Some(code) => code,
+                None => self.store(key, state),
+            },
+        };
+        cell.0.store(u64::from(stamp) << 32 | u64::from(code), Release);
+    }
+
+    #[inline(never)]
+    fn store<S: Lattice>(&self, key: u32, state: S) -> u32 {
+        let new = || {
+            let cells = self.table.get().expect("the node has a cell");
+            let is_sparse = cells.dense.is_empty() || size_of::<S>() > 32;
+            Box::new(Paged::<OnceLock<S>>::new(cells.len / self.stride, is_sparse)) as Box<_>
+        };
+        let states = self.stored.get_or_init(new).downcast_ref::<Paged<OnceLock<S>>>();
+        states.expect("a kind's board holds its states").make(key as usize).get_or_init(|| state);
+        STORED
+    }
+
+    pub fn draft(&self, key: u32) -> Option<(u32, &dyn Any)> {
+        let &(falls, row) = self.drafts.get(&key)?;
+        Some((falls, self.rows.as_ref()?.state(row)))
+    }
+
+    pub fn set_draft(
+        &mut self,
+        key: u32,
+        falls: u32,
+        state: &dyn Any,
+        new: impl FnOnce() -> Box<dyn Column>,
+    ) {
+        let next = self.drafts.len() as u32;
+        let draft = self.drafts.entry(key).or_insert((0, next));
+        if std::mem::replace(&mut draft.0, falls) != falls {
+            self.rows.get_or_insert_with(new).put(draft.1, state);
         }
     }
 
-    #[inline]
-    fn find(&self, key: u32) -> Option<&Cell<S>> {
-        let key = key as usize;
-        self.dense.get(key).or_else(|| Some(&self.pages[key / PAGE].get()?[key % PAGE]))
-    }
-
-    #[inline]
-    fn cell(&self, key: u32) -> &Cell<S> {
-        let key = key as usize;
-        self.dense.get(key).unwrap_or_else(|| &self.pages[key / PAGE].get_or_init(|| empty(PAGE))[key % PAGE])
-    }
-
-    #[inline]
-    pub fn last(&self, key: u32, horizon: Horizon) -> Option<&(Stamp, S)> {
-        self.find(key)?.last.get().filter(|last| last.0 < horizon.step || last.0 == horizon.own)
-    }
-
-    #[inline]
-    pub fn clear_slot(&self, key: u32) {
-        self.cell(key).slot.store(0, Relaxed);
-    }
-
-    /// Writes a final state, unless there is one.
-    #[inline]
-    pub fn settle(&self, key: u32, stamp: Stamp, state: S) {
-        self.cell(key).last.get_or_init(|| (stamp, state));
-    }
-}
-
-/// [`Cells`], with the type of their states erased.
-pub(crate) trait Board: Any + Send + Sync {
-    fn slot(&self, key: u32) -> Option<Slot>;
-    fn set_slot(&self, key: u32, slot: Slot);
-    fn last(&self, key: u32, horizon: Horizon) -> Option<&dyn Any>;
-    /// A column that holds just the final state.
-    fn column(&self, key: u32) -> Option<Box<dyn Column>>;
-    /// `None` stands for the best state.
-    fn settle(&self, key: u32, stamp: Stamp, state: Option<&dyn Any>);
-    fn settle_worst(&self, key: u32, stamp: Stamp);
-    fn draft(&self, key: u32) -> Option<(u32, &dyn Any)>;
-    fn set_draft(&mut self, key: u32, falls: u32, state: &dyn Any);
-    fn clear_drafts(&mut self);
-}
-
-impl<S: Lattice> Board for Cells<S> {
-    #[inline]
-    fn slot(&self, key: u32) -> Option<Slot> {
-        self.find(key)?.slot.load(Relaxed).checked_sub(1)
-    }
-    #[inline]
-    fn set_slot(&self, key: u32, slot: Slot) {
-        self.cell(key).slot.store(slot + 1, Relaxed);
-    }
-    fn last(&self, key: u32, horizon: Horizon) -> Option<&dyn Any> {
-        Some(&Cells::last(self, key, horizon)?.1)
-    }
-    fn column(&self, key: u32) -> Option<Box<dyn Column>> {
-        Some(Box::new(vec![Cells::last(self, key, Horizon::ALL)?.1.clone()]))
-    }
-    fn settle(&self, key: u32, stamp: Stamp, state: Option<&dyn Any>) {
-        Cells::settle(self, key, stamp, state.map_or_else(S::best, |state| typed::<S>(state).clone()));
-    }
-    fn settle_worst(&self, key: u32, stamp: Stamp) {
-        Cells::settle(self, key, stamp, S::worst());
-    }
-    fn draft(&self, key: u32) -> Option<(u32, &dyn Any)> {
-        self.drafts.get(&key).map(|(falls, state)| (*falls, state as &dyn Any))
-    }
-    fn set_draft(&mut self, key: u32, falls: u32, state: &dyn Any) {
-        self.drafts.insert(key, (falls, typed::<S>(state).clone()));
-    }
-    fn clear_drafts(&mut self) {
-        self.drafts = FxHashMap::default();
-    }
-}
-
-/// Each kind's board, made on first use.
-pub(crate) struct Boards(pub Vec<OnceLock<Box<dyn Board>>>);
-
-impl Boards {
-    #[inline]
-    pub fn get(&self, kind: crate::KindId) -> Option<&dyn Board> {
-        self.0[kind.index()].get().map(|board| &**board)
-    }
-
-    pub fn get_mut(&mut self, kind: crate::KindId) -> Option<&mut dyn Board> {
-        Some(&mut **self.0[kind.index()].get_mut()?)
-    }
-
-    #[inline]
-    pub fn cells<S: Lattice>(&self, kind: crate::KindId) -> Option<&Cells<S>> {
-        (self.get(kind)? as &dyn Any).downcast_ref()
+    pub fn clear_drafts(&mut self) {
+        (self.drafts, self.rows) = Default::default();
     }
 }

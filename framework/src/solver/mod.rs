@@ -1,30 +1,36 @@
 //! The parallel solver.
 //!
 //! It takes the lowest stratum that has anything to do, and sweeps up and down over its waves until all
-//! that is left there waits for lower strata. In a step, each dirty tile of one wave runs until it is quiet. A barrier then
-//! publishes their changes and delivers their messages in tile order. Threads only execute this
+//! that is left there waits for lower strata. In a step, each dirty tile of one wave runs until it is quiet.
+//! A barrier then publishes their changes and delivers their messages in order. The first sweep, which has
+//! most of the work, has one barrier at its end, and its steps [overlap](jobs). Threads only execute this
 //! schedule, so states, causes and statistics are the same for any number of them, even for rules that
 //! are not monotone. States only ever fall, and no lock guards them.
 
 pub(crate) mod board;
 pub(crate) mod column;
+mod jobs;
 pub(crate) mod run;
 pub(crate) mod store;
 pub(crate) mod tile;
 
 use crate::schedule::Schedule;
 use crate::{Attribute, Cause, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
-use crate::{Statistics, Step, Stop, Trace, Workers};
+use crate::{Statistics, Stop, Trace, Workers};
 use board::{Horizon, KNOWN, Stamp};
+use jobs::{Job, Jobs, Outcome};
 use run::{Roots, Run};
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 use store::Store;
 use tile::{Message, Subscription, Tile, Watcher};
 
 /// A step with fewer pending nodes than this is not worth handing to other threads.
 const LIGHT_STEP: usize = 3;
+/// Steps share a barrier only while the budget has this much for each of their tiles.
+const AMPLE: u64 = 50_000;
 
 /// What shapes a solve, besides the program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,16 +74,6 @@ struct Sweep<'p, P: Program> {
     cursor: Option<(Flow, u32)>,
 }
 
-/// A tile that is out for one step, and what it brings back.
-struct Job<Place> {
-    tile: Box<Tile<Place>>,
-    stamp: Stamp,
-    thread: usize,
-    error: Option<SolveError>,
-    /// By kind. It is empty unless the solve is traced.
-    times: Vec<Duration>,
-}
-
 /// Takes roots, and solves them together with all that they ask for.
 pub struct Solver<'p, P: Program> {
     store: Store<'p, P>,
@@ -86,6 +82,8 @@ pub struct Solver<'p, P: Program> {
     sweeps: Vec<Sweep<'p, P>>,
     /// The number of the next job.
     stamp: Stamp,
+    /// By tile, the stamp of its latest job.
+    stamps: Vec<Stamp>,
     budget: u64,
     statistics: Statistics,
     /// By kind.
@@ -115,6 +113,7 @@ impl<'p, P: Program> Solver<'p, P> {
         Self {
             tiles: store.schedule.waves.iter().map(|_| None).collect(),
             stamp: KNOWN + 1,
+            stamps: vec![KNOWN; store.schedule.waves.len()],
             sweeps: (0..store.strata.iter().max().map_or(0, |top| top + 1)).map(sweep).collect(),
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
             statistics: Statistics { tiles: store.schedule.waves.len(), ..Statistics::default() },
@@ -134,7 +133,7 @@ impl<'p, P: Program> Solver<'p, P> {
     /// Makes the solve keep only states and counts. The [causes](Solution::causes) and the list of
     /// [nodes](Solution::nodes), which it then lacks, take more memory than those.
     pub fn forget_causes(&mut self) {
-        self.store.explains = false;
+        self.store.slots = None;
     }
 
     /// The program.
@@ -153,14 +152,14 @@ impl<'p, P: Program> Solver<'p, P> {
         }
     }
 
-    /// Asks for `A` at the keys that `keys` gives for each unit, which must belong to that unit. Unlike
+    /// Asks for `A` at the keys that `keys` gives for each unit, if any, which must belong to that unit. Unlike
     /// [`Solver::seed`], this leaves the listing to the threads.
     ///
     /// # Panics
     /// If `A` is not registered.
     pub fn seed_units<A: Attribute<Program = P>, I: Iterator<Item = A::Key>>(
         &mut self,
-        keys: impl Fn(usize) -> I + Send + Sync + 'p,
+        keys: impl Fn(usize) -> Option<I> + Send + Sync + 'p,
     ) {
         let (program, kind) = (self.store.program, self.store.registry.kind::<A>());
         let stratum = self.store.strata[kind.index()];
@@ -171,7 +170,9 @@ impl<'p, P: Program> Solver<'p, P> {
             self.sweeps[stratum].dirty = (0..self.tiles.len() as u32).collect();
         }
         self.sweeps[stratum].roots.push(Box::new(move |run, unit| {
-            keys(unit).for_each(|key| run.demand::<A>(Node { kind, key: key.index(program) as u32 }))
+            if let Some(keys) = keys(unit) {
+                keys.for_each(|key| run.demand::<A>(Node { kind, key: key.index(program) as u32 }, key));
+            }
         }));
     }
 
@@ -191,14 +192,9 @@ impl<'p, P: Program> Solver<'p, P> {
                     self.cut();
                     break;
                 }
-                let start = self.trace.is_some().then(Instant::now);
-                let jobs = self.run_wave(stratum, workers);
-                self.record(&jobs);
-                self.barrier(stratum, jobs, &mut threads)?;
-                self.trace
-                    .iter_mut()
-                    .zip(start)
-                    .for_each(|(trace, start)| trace.step_times.push(start.elapsed()));
+                let start = Instant::now();
+                let jobs = self.run_steps(stratum, workers);
+                self.barrier(stratum, jobs, start, &mut threads)?;
             }
             Ok(())
         })?;
@@ -216,21 +212,8 @@ impl<'p, P: Program> Solver<'p, P> {
         })
     }
 
-    /// Adds a step to the trace, before its changes are published.
-    fn record(&mut self, jobs: &[Job<P::Place>]) {
-        let Some(trace) = &mut self.trace else { return };
-        let mut fallen = Vec::new();
-        for Job { tile, times, .. } in jobs {
-            trace.kind_times.iter_mut().zip(times).for_each(|(sum, &time)| *sum += time);
-            let slots: BTreeSet<_> = tile.changed.iter().collect();
-            fallen.extend(slots.into_iter().map(|&slot| tile.entries[slot as usize].node));
-        }
-        trace.fallen.push(fallen);
-    }
-
     fn tile(&mut self, id: u32) -> &mut Tile<P::Place> {
-        self.tiles[id as usize]
-            .get_or_insert_with(|| Box::new(Tile::new(id, self.counts.len(), self.sweeps.len())))
+        self.tiles[id as usize].get_or_insert_with(|| Box::new(Tile::new(id, self.sweeps.len())))
     }
 
     fn demand(&mut self, node: Node, unit: usize) {
@@ -256,9 +239,9 @@ impl<'p, P: Program> Solver<'p, P> {
         })
     }
 
-    /// Takes the dirty tiles of the next wave, turning the sweep round when none is ahead.
-    fn next_wave(&mut self, stratum: usize) -> Vec<u32> {
-        let sweep = &mut self.sweeps[stratum];
+    /// Takes the dirty tiles of the next wave, turning the sweep round when none is ahead, if it `may_turn`.
+    fn next_wave(&mut self, stratum: usize, may_turn: bool) -> Option<Vec<u32>> {
+        let (sweep, schedule) = (&mut self.sweeps[stratum], &self.store.schedule);
         let ahead = |(flow, from): (Flow, u32)| match flow {
             Flow::Up => sweep.dirty.range(from..).next().map(|&tile| (flow, tile)),
             Flow::Down => sweep.dirty.range(..=from).next_back().map(|&tile| (flow, tile)),
@@ -266,72 +249,95 @@ impl<'p, P: Program> Solver<'p, P> {
         let start = |flow| (flow, if flow == Flow::Up { 0 } else { u32::MAX });
         let cursor = sweep.cursor.unwrap_or(start(sweep.flow));
         let back = if cursor.0 == Flow::Up { Flow::Down } else { Flow::Up };
-        let (flow, tile) =
-            ahead(cursor).or_else(|| ahead(start(back))).expect("the stratum has a dirty tile");
-        let wave = self.store.schedule.waves[tile as usize].clone();
+        let (flow, tile) = ahead(cursor).or_else(|| ahead(start(back)).filter(|_| may_turn))?;
+        let wave = schedule.waves[tile as usize].clone();
         sweep.cursor = Some((flow, if flow == Flow::Up { wave.start } else { wave.end - 1 }));
-        let tiles: Vec<u32> = sweep.dirty.extract_if(wave, |_| true).collect();
+        let mut tiles: Vec<u32> = sweep.dirty.extract_if(wave, |_| true).collect();
         sweep.touched.extend(&tiles);
-        tiles
+        tiles.sort_by_key(|&tile| std::cmp::Reverse(schedule.weights[tile as usize]));
+        Some(tiles)
     }
 
-    fn run_wave(&mut self, stratum: usize, workers: &Workers) -> Vec<Job<P::Place>> {
-        let wave = self.next_wave(stratum);
-        let tiles = wave.iter().filter_map(|&id| self.tiles[id as usize].take());
-        let times = vec![Duration::ZERO; self.trace.as_ref().map_or(0, |trace| trace.kind_times.len())];
-        let step = self.stamp;
-        let job = |(tile, stamp)| Job { tile, stamp, thread: 0, error: None, times: times.clone() };
-        let mut jobs: Vec<_> = tiles.zip(step..).map(job).collect();
-        self.stamp += jobs.len() as Stamp;
-        let (store, Sweep { roots, flow, .. }) = (&self.store, &self.sweeps[stratum]);
-        let allowance = self.budget - self.statistics.total.work();
-        let work = |job: &mut Job<P::Place>| {
-            job.thread = workers.current();
-            let mut run =
-                Run::new(store, &mut job.tile, stratum, Horizon { step, own: job.stamp }, &mut job.times);
-            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| run.until_quiet(roots, *flow, allowance))) {
-                let Some(node) = run.culprit() else { std::panic::resume_unwind(panic) };
-                job.error = Some(SolveError {
-                    attribute: store.registry.name(node.kind),
-                    position: store.registry.label(store.program, node),
-                    message: panic_message(&*panic),
-                });
+    /// Runs the steps up to the next barrier.
+    fn run_steps(&mut self, stratum: usize, workers: &Workers) -> Vec<Job<P::Place>> {
+        let (is_first, left) =
+            (self.sweeps[stratum].cursor.is_none(), self.budget - self.statistics.total.work());
+        let (mut all, mut steps, mut pending) = (Vec::new(), 0, 0);
+        while (steps == 0 || is_first && all.len() as u64 * AMPLE < left)
+            && let Some(wave) = self.next_wave(stratum, steps == 0)
+        {
+            let step = self.stamp;
+            for id in wave {
+                let (horizon, tile) = (Horizon { step, own: self.stamp }, self.tiles[id as usize].take());
+                pending += tile.as_ref().map_or(0, |tile| tile.agendas[stratum].pending());
+                all.push(Job { horizon, tile: Mutex::new(tile), outcome: OnceLock::new() });
+                self.stamps[id as usize] = self.stamp;
+                self.stamp += 1;
             }
-        };
-        let pending: usize = jobs.iter().map(|job| job.tile.agendas[stratum].pending()).sum();
-        if jobs.len() == 1 || pending < LIGHT_STEP {
-            jobs.iter_mut().for_each(work);
-        } else {
-            workers.for_each(&mut jobs, work);
+            steps += 1;
         }
-        jobs
+        let (store, Sweep { kinds, roots, flow, .. }) = (&self.store, &self.sweeps[stratum]);
+        let (jobs, is_traced) = (Jobs { all: &all, stamps: &self.stamps }, self.trace.is_some());
+        let work = |job: &Job<P::Place>| {
+            let tile = job.tile.lock().ok().and_then(|mut tile| tile.take());
+            let mut tile = tile.expect("a dirty tile exists, and is taken once");
+            let mut run = Run::new(store, &jobs, &mut tile, stratum, job.horizon);
+            run.counts.resize(kinds.len(), Counts::default());
+            run.clock = is_traced.then(|| (vec![Duration::ZERO; kinds.len()], Instant::now()));
+            let result = catch_unwind(AssertUnwindSafe(|| run.until_quiet(roots, *flow, left / steps)));
+            let failure = result.err().map(|panic| (run.culprit(), panic_message(&*panic)));
+            let Run { counts, clock: times, .. } = run;
+            job.outcome.get_or_init(|| Outcome { tile, thread: workers.current(), counts, times, failure });
+        };
+        if all.len() == 1 || pending < LIGHT_STEP {
+            all.iter().for_each(work);
+        } else {
+            workers.for_each(&all, work);
+        }
+        all
     }
 
+    /// Takes in what the jobs that started at `start` bring back.
     fn barrier(
         &mut self,
         stratum: usize,
         jobs: Vec<Job<P::Place>>,
+        mut start: Instant,
         threads: &mut [Vec<u64>],
     ) -> Result<(), SolveError> {
-        let mut step = Step { stratum, tiles: jobs.len(), ..Step::default() };
         let mut outboxes = Vec::with_capacity(jobs.len());
-        for Job { mut tile, thread, error, .. } in jobs {
-            error.map_or(Ok(()), Err)?;
-            let before = step.counts.work();
-            for kind in self.sweeps[stratum].kinds.iter().map(|kind| kind.index()) {
-                let counts = std::mem::take(&mut tile.counts[kind]);
-                threads[kind][thread] += counts.updates;
-                self.counts[kind] += counts;
-                step.counts += counts;
+        for Job { horizon, outcome, .. } in jobs {
+            let Outcome { mut tile, thread, counts, times, failure } =
+                outcome.into_inner().expect("each job ran");
+            if let Some((culprit, message)) = failure {
+                let (Store { program, registry, .. }, Some(node)) = (&self.store, culprit) else {
+                    std::panic::resume_unwind(Box::new(message))
+                };
+                let (attribute, position) = (registry.name(node.kind), registry.label(program, node));
+                return Err(SolveError { attribute, position, message });
             }
-            step.span = step.span.max(step.counts.work() - before);
+            let (sweep, mut sum) = (&mut self.sweeps[stratum], Counts::default());
+            for (kind, counts) in
+                sweep.kinds.iter().zip(counts).filter(|(_, counts)| counts.work() + counts.nodes > 0)
+            {
+                threads[kind.index()][thread] += counts.updates;
+                self.counts[kind.index()] += counts;
+                sum += counts;
+            }
+            let is_new_step = horizon.step == horizon.own;
+            self.statistics.add(is_new_step.then_some(stratum), sum);
+            if let Some((trace, (times, end))) = self.trace.as_mut().zip(times) {
+                sweep.kinds.iter().zip(times).for_each(|(kind, time)| trace.kind_times[kind.index()] += time);
+                let slots: BTreeSet<_> = tile.changed.iter().collect();
+                let fallen = slots.into_iter().map(|&slot| tile.entries[slot as usize].node);
+                trace.add(is_new_step, end.saturating_duration_since(start), fallen);
+                start = start.max(end);
+            }
             publish(&mut self.store, &mut tile);
             outboxes.push(std::mem::take(&mut tile.outbox));
             let (id, agenda) = (tile.id, &tile.agendas[stratum]);
-            if agenda.pending() > 0 {
-                self.sweeps[stratum].dirty.insert(id);
-            }
-            self.sweeps[stratum].parked.extend((!agenda.parked.is_empty()).then_some(id));
+            sweep.dirty.extend((agenda.pending() > 0).then_some(id));
+            sweep.parked.extend((!agenda.parked.is_empty()).then_some(id));
             self.tiles[id as usize] = Some(tile);
         }
         for message in outboxes.into_iter().flatten() {
@@ -341,11 +347,10 @@ impl<'p, P: Program> Solver<'p, P> {
                 Message::Wake(watcher) => self.wake(stratum, watcher),
             }
         }
-        self.statistics.total += step.counts;
-        self.statistics.steps.push(step);
         if self.sweeps[stratum].dirty.is_empty() && self.sweeps[stratum].parked.is_empty() {
             self.close(stratum, Stop::Fixpoint);
         }
+        self.trace.iter_mut().for_each(|trace| trace.add(false, start.elapsed(), []));
         Ok(())
     }
 
@@ -359,11 +364,10 @@ impl<'p, P: Program> Solver<'p, P> {
     /// until the owner runs anyway. It may have fallen in the very step in which it was read, though.
     fn subscribe(&mut self, stratum: usize, mut subscription: Subscription<P::Place>) {
         let owner = self.store.tile(subscription.unit as usize);
-        let slot = self.store.slot(subscription.target);
-        match slot.map(|slot| self.tile(owner).entries[slot as usize]) {
-            None if self.store.has_fallen(subscription.target) => {
-                return self.wake(stratum, subscription.watcher);
-            }
+        let word = self.store.word(subscription.target);
+        match word.slot().map(|slot| self.tile(owner).entries[slot as usize]) {
+            None if word.has_fallen() => return self.wake(stratum, subscription.watcher),
+            None if !word.is_empty() => return,
             None => self.demand(subscription.target, subscription.unit as usize),
             Some(entry) if entry.falls != subscription.seen => {
                 self.wake(stratum, subscription.watcher);
@@ -372,7 +376,6 @@ impl<'p, P: Program> Solver<'p, P> {
                     return;
                 }
             }
-            Some(entry) if entry.is_final => return,
             Some(_) => {}
         }
         self.tile(owner).agendas[stratum].subscriptions.push(subscription);
@@ -380,7 +383,7 @@ impl<'p, P: Program> Solver<'p, P> {
 
     /// Makes all nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
     fn close(&mut self, stratum: usize, stop: Stop) {
-        let (sweep, boards) = (&mut self.sweeps[stratum], &mut self.store.boards);
+        let (sweep, Store { program, registry, boards, .. }) = (&mut self.sweeps[stratum], &mut self.store);
         sweep.cursor = None;
         for id in std::mem::take(&mut sweep.touched) {
             let Some(tile) = &mut self.tiles[id as usize] else { continue };
@@ -388,26 +391,26 @@ impl<'p, P: Program> Solver<'p, P> {
             tile.agendas[stratum].tasks = Default::default();
             for slot in std::mem::take(&mut tile.agendas[stratum].open) {
                 let node = tile.entries[slot as usize].node;
-                let was_final = std::mem::replace(&mut tile.entries[slot as usize].is_final, true);
-                match boards.get(node.kind).filter(|_| !was_final) {
-                    None => {}
-                    Some(board) if stop == Stop::Fixpoint => {
-                        board.settle(node.key, self.stamp, tile.state(slot))
-                    }
-                    Some(board) => {
-                        board.settle_worst(node.key, self.stamp);
-                        let reason = "was unfinished when the work budget ended";
-                        tile.blame(slot, &[Cause { reason, place: None, via: None }]);
-                        self.counts[node.kind.index()].cut += 1;
-                    }
+                let (rule, board) = (registry.rule(node), &boards[node.kind.index()]);
+                if std::mem::replace(&mut tile.entries[slot as usize].is_final, true) {
+                    continue;
+                }
+                if stop == Stop::Fixpoint {
+                    rule.settle(program, board, node.key, self.stamp, tile.state(slot));
+                } else {
+                    let mut worst = rule.column();
+                    let row = worst.push_best();
+                    worst.set_worst(row);
+                    rule.settle(program, board, node.key, self.stamp, Some(worst.state(row)));
+                    let reason = "was unfinished when the work budget ended";
+                    tile.blame(slot, &[Cause { reason, place: None, via: None }]);
+                    self.counts[node.kind.index()].cut += 1;
                 }
             }
             tile.tidy();
         }
         self.stamp += 1;
-        for &kind in &sweep.kinds {
-            boards.get_mut(kind).into_iter().for_each(|board| board.clear_drafts());
-        }
+        sweep.kinds.iter().for_each(|kind| boards[kind.index()].clear_drafts());
     }
 
     /// Ends soundly without a fixpoint. A final node has read only final nodes, so it stands.
@@ -422,10 +425,9 @@ impl<'p, P: Program> Solver<'p, P> {
 fn publish<P: Program>(store: &mut Store<'_, P>, tile: &mut Tile<P::Place>) {
     for &slot in &tile.changed {
         let entry = tile.entries[slot as usize];
-        if let Some(state) = tile.state(slot).filter(|_| !entry.is_final)
-            && let Some(board) = store.boards.get_mut(entry.node.kind)
-        {
-            board.set_draft(entry.node.key, entry.falls, state);
+        if let Some(state) = tile.state(slot).filter(|_| !entry.is_final) {
+            let new = || store.registry.rule(entry.node).column();
+            store.boards[entry.node.kind.index()].set_draft(entry.node.key, entry.falls, state, new);
         }
     }
     tile.changed.clear();

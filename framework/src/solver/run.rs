@@ -1,66 +1,77 @@
 //! One tile's share of a step: it runs its nodes until they are quiet.
 //!
-//! A tile sees its own writes at once and other tiles' as of the last barrier. All that it wants of
-//! another tile goes into its outbox.
+//! A tile sees its own writes at once, and other tiles' as of the end of the previous step. All that it wants
+//! of another tile goes into its outbox.
 
-use super::board::{Board, Cells, Horizon, KNOWN, Slot};
+use super::board::{Cell, Horizon, KNOWN, Slot};
+use super::jobs::Jobs;
 use super::store::Store;
 use super::tile::{Agenda, Entry, Message, Subscription, Task, Tile, Watcher};
-use crate::context::{Source, typed};
-use crate::{Attribute, Cause, Cx, Flow, Key, Lattice, Node, Program};
+use crate::context::{Reader, Source, or_best};
+use crate::{Attribute, Cause, Counts, Cx, Flow, Key, Lattice, Node, Program};
 use std::any::Any;
 use std::time::{Duration, Instant};
 
 /// How many first reads may be evaluated inside one another before the next is queued.
-const NESTING: usize = 16;
+const NESTING: u8 = 16;
 /// The reason for a fall that no rule asked for.
 pub(crate) const WIDENED: &str = "kept falling, and was widened";
 
 /// Creates one kind's roots in a unit.
 pub(crate) type Roots<'p, P> = Box<dyn Fn(&mut Run<'_, P>, usize) + Send + Sync + 'p>;
 
-/// A rule in progress.
+/// The rule in progress.
+#[derive(Clone, Copy)]
 struct Frame {
     slot: Slot,
-    /// Where its share of [`Run::reads`] and [`Run::causes`] starts.
-    reads: usize,
-    causes: usize,
+    /// How many rules are running, one inside another.
+    depth: u8,
     discarded: bool,
+    /// Where its share of [`Run::reads`] and [`Run::causes`] starts.
+    reads: u32,
+    causes: u32,
 }
 
 /// A tile at work in one step.
 pub(crate) struct Run<'a, P: Program> {
     store: &'a Store<'a, P>,
+    jobs: &'a Jobs<'a, P::Place>,
     tile: &'a mut Tile<P::Place>,
     stratum: usize,
     horizon: Horizon,
     work: u64,
-    frames: Vec<Frame>,
+    frame: Frame,
     /// Held back until the rule ends, as a discarded run must leave no trace.
     reads: Vec<Subscription<P::Place>>,
     causes: Vec<Cause<P::Place>>,
     /// The demand that is being looked at.
     demanded: Option<Node>,
-    /// In a traced solve, each kind's time and the last reading of the clock.
-    clock: Option<(&'a mut [Duration], Instant)>,
+    /// For each kind of the stratum.
+    pub counts: Vec<Counts>,
+    /// In a traced solve, the time of each kind of the stratum and the last reading of the clock.
+    pub clock: Option<(Vec<Duration>, Instant)>,
 }
 
 impl<'a, P: Program> Run<'a, P> {
     pub fn new(
         store: &'a Store<'a, P>,
+        jobs: &'a Jobs<'a, P::Place>,
         tile: &'a mut Tile<P::Place>,
         stratum: usize,
         horizon: Horizon,
-        times: &'a mut [Duration],
     ) -> Self {
-        let clock = (!times.is_empty()).then(|| (times, Instant::now()));
-        let (frames, reads, causes) = Default::default();
-        Self { store, tile, stratum, horizon, work: 0, frames, reads, causes, demanded: None, clock }
+        let frame = Frame { slot: 0, depth: 0, discarded: false, reads: 0, causes: 0 };
+        let (reads, causes, demanded, counts, clock) = Default::default();
+        Self { store, jobs, tile, stratum, horizon, work: 0, frame, reads, causes, demanded, counts, clock }
+    }
+
+    pub fn program(&self) -> &'a P {
+        self.store.program
     }
 
     /// The node whose rule is running.
     pub fn culprit(&self) -> Option<Node> {
-        self.frames.last().map(|frame| self.tile.entries[frame.slot as usize].node).or(self.demanded)
+        (self.frame.depth > 0).then(|| self.tile.entries[self.frame.slot as usize].node).or(self.demanded)
     }
 
     /// Charges the time since the last reading to the rule that is running.
@@ -73,10 +84,11 @@ impl<'a, P: Program> Run<'a, P> {
 
     #[cold]
     fn read_clock(&mut self) {
+        let running = self.culprit();
         if let Some((times, last)) = &mut self.clock {
             let start = std::mem::replace(last, Instant::now());
-            if let Some(frame) = self.frames.last() {
-                times[self.tile.entries[frame.slot as usize].node.kind.index()] += *last - start;
+            if let Some(node) = running {
+                times[self.store.places[node.kind.index()]] += *last - start;
             }
         }
     }
@@ -100,11 +112,10 @@ impl<'a, P: Program> Run<'a, P> {
             }
         }
         for subscription in std::mem::take(&mut self.agenda().subscriptions) {
-            match store.slot(subscription.target) {
+            let word = store.word(subscription.target);
+            match word.slot() {
                 Some(slot) => self.subscribe(slot, subscription),
-                None if store.has_fallen(subscription.target) => {
-                    self.tile.wake(self.stratum, subscription.watcher)
-                }
+                None if word.has_fallen() => self.tile.wake(self.stratum, subscription.watcher),
                 None => {}
             }
         }
@@ -123,33 +134,58 @@ impl<'a, P: Program> Run<'a, P> {
         &mut self.tile.agendas[self.stratum]
     }
 
+    #[inline(always)]
+    fn counts(&mut self, node: Node) -> &mut Counts {
+        &mut self.counts[self.store.places[node.kind.index()]]
+    }
+
     /// Creates a node of ours, unless it exists or its answer is known.
-    pub fn demand<A: Attribute<Program = P>>(&mut self, node: Node) {
-        let (store, cells) = (self.store, self.store.cells::<A>(node.kind));
-        if cells.slot(node.key).is_some() || cells.last(node.key, Horizon::ALL).is_some() {
-            return;
+    pub fn demand<A: Attribute<Program = P>>(&mut self, node: Node, key: A::Key) {
+        let (store, board) = (self.store, &self.store.boards[node.kind.index()]);
+        let cell = board.cell::<P, A::Key>(store.program, node.key);
+        if cell.word().is_empty() {
+            debug_assert_eq!(store.tile(key.unit(store.program)), self.tile.id, "a root is in another unit");
+            self.demanded = Some(node);
+            let known = store.registry.known::<A>(node.kind, store.program, key);
+            self.demanded = None;
+            match known {
+                Some(known) => board.settle(cell, node.key, KNOWN, known),
+                None => self.create::<A>(node, key, cell),
+            }
         }
-        let key = A::Key::from_index(store.program, node.key as usize);
-        debug_assert_eq!(store.tile(key.unit(store.program)), self.tile.id, "a root is in another unit");
-        self.demanded = Some(node);
-        let known = store.registry.known::<A>(node.kind, store.program, key);
-        self.demanded = None;
-        if let Some(known) = known {
-            return cells.settle(node.key, KNOWN, known);
-        }
-        let slot = self.tile.add(node);
-        cells.set_slot(node.key, slot);
+    }
+
+    #[inline]
+    fn create<A: Attribute<Program = P>>(&mut self, node: Node, key: A::Key, cell: &Cell) {
+        let (store, slot) = (self.store, self.tile.add(node));
         let task = Task { slot, heir: None };
-        if self.frames.len() < NESTING {
-            self.update::<A>(cells, task);
-        } else {
-            self.tile.enqueue(self.stratum, task);
+        cell.set_slot(slot);
+        if let Some(slots) = &store.slots {
+            slots[node.kind.index()].cell::<P, A::Key>(store.program, node.key).set_slot(slot);
         }
+        if self.frame.depth == NESTING {
+            self.counts(node).nodes += 1;
+            self.tile.enqueue(self.stratum, task);
+            return self.agenda().open.push(slot);
+        }
+        let outer = self.begin(slot);
+        let (new, reads) = self.evaluate::<A>(node, key, A::State::best());
+        // Most nodes are final at once, and unless they are to be explained, nothing else is kept of them.
+        let is_done =
+            !self.frame.discarded && (self.reads.len() == self.frame.reads as usize || new.is_worst());
+        let is_done = is_done && store.slots.is_none() && self.clock.is_none() && self.tile.forget(slot);
+        self.work += 1 + reads;
+        let counts = self.counts(node);
+        (counts.nodes, counts.updates, counts.reads) =
+            (counts.nodes + 1, counts.updates + 1, counts.reads + reads);
+        if is_done {
+            counts.changes += u64::from(!new.is_best());
+            self.reads.truncate(std::mem::replace(&mut self.frame, outer).reads as usize);
+            return store.boards[node.kind.index()].settle(cell, node.key, self.horizon.own, new);
+        }
+        self.conclude::<A>(task, outer, &A::State::best(), new);
         if !self.tile.entries[slot as usize].is_final {
             self.agenda().open.push(slot);
-        } else if !store.explains && self.clock.is_none() && slot as usize + 1 == self.tile.entries.len() {
-            self.tile.entries.pop();
-            cells.clear_slot(node.key);
         }
     }
 
@@ -166,119 +202,156 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     pub fn execute<A: Attribute<Program = P>>(&mut self, task: Task<P::Place>) {
-        self.update::<A>(self.store.cells::<A>(self.tile.entries[task.slot as usize].node.kind), task);
+        let node = self.tile.entries[task.slot as usize].node;
+        let old: A::State = or_best(self.tile.state(task.slot));
+        let outer = self.begin(task.slot);
+        self.work += 1;
+        let new = if let Some(cause) = task.heir {
+            self.counts(node).inherited += 1;
+            self.causes.push(cause);
+            cause.via.map_or_else(|| old.clone(), |via| old.meet(&self.bequest(via)))
+        } else {
+            let key = A::Key::from_index(self.store.program, node.key as usize);
+            let (new, reads) = self.evaluate::<A>(node, key, old.clone());
+            self.work += reads;
+            self.counts(node).updates += 1;
+            self.counts(node).reads += reads;
+            new
+        };
+        self.conclude::<A>(task, outer, &old, new);
     }
 
-    fn update<A: Attribute<Program = P>>(&mut self, cells: &Cells<A::State>, task: Task<P::Place>) {
-        let (store, slot) = (self.store, task.slot);
-        let Entry { node, falls, .. } = self.tile.entries[slot as usize];
-        let old = self.tile.state(slot).map_or_else(A::State::best, |state| typed::<A::State>(state).clone());
-        self.begin(node, task);
-        let mut new = match task.heir {
-            None => {
-                let view = Some((&store.boards, self.horizon));
-                Cx::<A>::evaluate(store.program, store.registry, node, old.clone(), view, self)
-            }
-            Some(cause) => self.bequest(cause).map_or_else(|| old.clone(), |state| old.meet(typed(state))),
-        };
-        let fell = new != old;
-        if fell && falls >= A::WIDEN_AFTER && self.frames.last().is_some_and(|frame| !frame.discarded) {
+    /// Starts a frame, and returns the one that it is in.
+    #[inline(always)]
+    fn begin(&mut self, slot: Slot) -> Frame {
+        self.lap();
+        let (reads, causes, depth) =
+            (self.reads.len() as u32, self.causes.len() as u32, self.frame.depth + 1);
+        std::mem::replace(&mut self.frame, Frame { slot, depth, discarded: false, reads, causes })
+    }
+
+    #[inline(always)]
+    fn evaluate<A: Attribute<Program = P>>(
+        &mut self,
+        node: Node,
+        key: A::Key,
+        old: A::State,
+    ) -> (A::State, u64) {
+        let (store, horizon) = (self.store, self.horizon);
+        let reader = Reader::new(store.program, store.registry, node.kind, self);
+        Cx::<A>::evaluate(reader.viewing(&store.boards, horizon, store.slots.is_some()), key, old)
+    }
+
+    /// Ends the top frame, in which a state went from `old` to `new`.
+    #[inline(never)]
+    fn conclude<A: Attribute<Program = P>>(
+        &mut self,
+        task: Task<P::Place>,
+        outer: Frame,
+        old: &A::State,
+        mut new: A::State,
+    ) {
+        let Entry { node, falls, .. } = self.tile.entries[task.slot as usize];
+        let fell = new != *old;
+        if fell && falls >= A::WIDEN_AFTER && !self.frame.discarded {
             let widened = new.meet(&old.widen(&new));
             if widened != new {
-                self.tile.counts[node.kind.index()].widenings += 1;
+                self.counts(node).widenings += 1;
                 self.causes.push(Cause { reason: WIDENED, place: None, via: None });
                 new = widened;
             }
         }
-        match self.end(node, task, fell.then(|| new.is_worst())) {
-            Outcome::Final => cells.settle(node.key, self.horizon.own, new),
-            Outcome::Open if fell => self.tile.set_state(slot, &new),
+        match self.end(node, task, outer, fell.then(|| new.is_worst())) {
+            Outcome::Final => {
+                let board = &self.store.boards[node.kind.index()];
+                board.settle(
+                    board.cell::<P, A::Key>(self.store.program, node.key),
+                    node.key,
+                    self.horizon.own,
+                    new,
+                );
+            }
+            Outcome::Open if fell => self.tile.set_state(task.slot, new),
             Outcome::Open | Outcome::Discarded => {}
         }
     }
 
-    #[inline(always)]
-    fn begin(&mut self, node: Node, task: Task<P::Place>) {
-        self.lap();
-        self.work += 1;
-        let counts = &mut self.tile.counts[node.kind.index()];
-        if task.heir.is_some() {
-            counts.inherited += 1;
-        } else {
-            counts.updates += 1;
-            self.tile.entries[task.slot as usize].updates += 1;
-        }
-        let (reads, causes) = (self.reads.len(), self.causes.len());
-        self.frames.push(Frame { slot: task.slot, reads, causes, discarded: false });
-    }
-
-    /// A node as this job sees it: its state unless that is the best, and its falls unless it is final.
-    fn look(&self, node: Node, owner: u32) -> (Option<&dyn Any>, Option<u32>) {
-        let Some(board) = self.store.boards.get(node.kind) else { return (None, Some(0)) };
-        if let Some(state) = board.last(node.key, self.horizon) {
-            return (Some(state), None);
-        }
-        let draft = if owner == self.tile.id {
-            let own = |slot| Some((self.tile.entries[slot as usize].falls, self.tile.state(slot)?));
-            board.slot(node.key).and_then(own)
-        } else {
-            board.draft(node.key)
-        };
-        (draft.map(|draft| draft.1), Some(draft.map_or(0, |draft| draft.0)))
-    }
-
     /// The state that an heir is to meet in.
-    fn bequest(&mut self, cause: Cause<P::Place>) -> Option<&dyn Any> {
-        self.causes.push(cause);
-        let node = cause.via?;
-        self.look(node, self.store.tile(self.store.unit(node))).0
-    }
-
-    #[inline(never)]
-    fn subscribe_all(&mut self, first: usize) {
-        for place in first..self.reads.len() {
-            let read = self.reads[place];
-            let is_ours = self.store.tile(read.unit as usize) == self.tile.id;
-            match is_ours.then(|| self.store.slot(read.target)).flatten() {
-                Some(target) => self.subscribe(target, read),
-                None => self.tile.outbox.push(Message::Subscribe(read)),
+    fn bequest<S: Lattice>(&self, node: Node) -> S {
+        match draft(self.store, self.jobs, self.tile, self.horizon, node, self.store.unit(node)) {
+            Some((_, state)) => or_best(state),
+            None => {
+                self.store.boards[node.kind.index()].state(node.key, self.store.word(node), |it| it, S::clone)
             }
         }
     }
 
-    /// Ends the top frame. `fell_to_worst` is `None` if the state did not fall at all.
-    #[inline(always)]
-    fn end(&mut self, node: Node, task: Task<P::Place>, fell_to_worst: Option<bool>) -> Outcome {
+    /// `fell_to_worst` is `None` if the state did not fall at all.
+    fn end(
+        &mut self,
+        node: Node,
+        task: Task<P::Place>,
+        outer: Frame,
+        fell_to_worst: Option<bool>,
+    ) -> Outcome {
         self.lap();
-        let frame = self.frames.pop().expect("every end has its begin");
-        let slot = frame.slot;
+        let frame = std::mem::replace(&mut self.frame, outer);
+        let (slot, reads, causes) = (frame.slot, frame.reads as usize, frame.causes as usize);
+        self.tile.entries[slot as usize].updates += u32::from(task.heir.is_none());
         let outcome = if frame.discarded {
-            self.tile.counts[node.kind.index()].discarded += 1;
+            self.counts(node).discarded += 1;
             self.tile.entries[slot as usize].queued = true;
             self.agenda().parked.push(slot);
             Outcome::Discarded
-        } else if fell_to_worst == Some(true) || task.heir.is_none() && self.reads.len() == frame.reads {
+        } else if fell_to_worst == Some(true) || task.heir.is_none() && self.reads.len() == reads {
             self.tile.entries[slot as usize].is_final = true;
             Outcome::Final
         } else {
-            self.subscribe_all(frame.reads);
+            for place in reads..self.reads.len() {
+                let read = self.reads[place];
+                let is_ours = self.store.tile(read.unit as usize) == self.tile.id;
+                match is_ours.then(|| self.store.word(read.target).slot()).flatten() {
+                    Some(target) => self.subscribe(target, read),
+                    None => self.tile.outbox.push(Message::Subscribe(read)),
+                }
+            }
             Outcome::Open
         };
         if fell_to_worst.is_some() && !frame.discarded {
-            if self.store.explains {
-                self.tile.blame(slot, &self.causes[frame.causes..]);
+            if self.store.slots.is_some() {
+                self.tile.blame(slot, &self.causes[causes..]);
             }
-            self.tile.counts[node.kind.index()].changes += 1;
+            self.counts(node).changes += 1;
             self.tile.entries[slot as usize].falls += 1;
             self.tile.notify(self.stratum, slot);
             if matches!(outcome, Outcome::Open) || self.clock.is_some() {
                 self.tile.changed.push(slot);
             }
         }
-        self.reads.truncate(frame.reads);
-        self.causes.truncate(frame.causes);
+        self.reads.truncate(reads);
+        self.causes.truncate(causes);
         outcome
     }
+}
+
+/// Unless a node is final to the job of `ours`: its falls, and its state unless that is the best.
+fn draft<'a, P: Program>(
+    store: &'a Store<'_, P>,
+    jobs: &Jobs<'a, P::Place>,
+    ours: &'a Tile<P::Place>,
+    horizon: Horizon,
+    node: Node,
+    unit: usize,
+) -> Option<(u32, Option<&'a dyn Any>)> {
+    let (board, owner) = (&store.boards[node.kind.index()], store.tile(unit));
+    let is_final = || board.word(node.key).is_final(horizon);
+    let tile = if owner == ours.id { Some(ours) } else { jobs.earlier(owner, horizon, is_final) };
+    let in_tile = |tile: &'a Tile<_>| {
+        let slot = board.word(node.key).slot()?;
+        Some((tile.entries[slot as usize].falls, tile.state(slot)?))
+    };
+    let draft = (!is_final()).then(|| tile.map_or_else(|| board.draft(node.key), in_tile))?;
+    Some((draft.map_or(0, |draft| draft.0), draft.map(|draft| draft.1)))
 }
 
 /// How an update ended.
@@ -291,31 +364,22 @@ enum Outcome {
 impl<P: Program> Source<P> for Run<'_, P> {
     fn read(&mut self, node: Node, unit: usize, heir: Option<Cause<P::Place>>) -> Option<&dyn Any> {
         let (store, owner) = (self.store, self.store.tile(unit));
-        let frame = self.frames.last_mut().expect("only a running rule reads");
         // Lower strata are quiet, so each node there is final, and the rule has already looked for those.
         if store.stratum(node) < self.stratum {
-            frame.discarded = true;
+            self.frame.discarded = true;
             self.tile.outbox.push(Message::Demand(node, unit as u32));
             return None;
         }
-        let watcher = Watcher { tile: self.tile.id, task: Task { slot: frame.slot, heir } };
         if owner == self.tile.id {
             store.registry.rule(node).demand(self, node);
         }
-        if let Some(seen) = self.look(node, owner).1 {
-            self.reads.push(Subscription { target: node, unit: unit as u32, seen, watcher });
-        }
-        self.look(node, owner).0
+        let (seen, state) = draft(store, self.jobs, self.tile, self.horizon, node, unit)?;
+        let watcher = Watcher { tile: self.tile.id, task: Task { slot: self.frame.slot, heir } };
+        self.reads.push(Subscription { target: node, unit: unit as u32, seen, watcher });
+        state
     }
 
     fn record(&mut self, cause: Cause<P::Place>) {
-        if self.store.explains {
-            self.causes.push(cause);
-        }
-    }
-
-    fn count(&mut self, reader: Node, reads: u64) {
-        self.work += reads;
-        self.tile.counts[reader.kind.index()].reads += reads;
+        self.causes.push(cause);
     }
 }

@@ -1,25 +1,47 @@
 //! All that tiles share.
 
-use super::board::{Board, Boards, Cells, Horizon, Slot};
+use super::board::{Board, Table, Word};
+use super::column::Column;
 use crate::schedule::Schedule;
-use crate::{Attribute, Key, KindId, Node, Program, Registry};
-use std::any::Any;
-use std::sync::OnceLock;
+use crate::{KindId, Node, Program, Registry};
+use rustc_hash::FxHashMap;
 
 pub(crate) struct Store<'p, P: Program> {
     pub program: &'p P,
     pub registry: &'p Registry<P>,
     pub schedule: Schedule,
     pub strata: Vec<usize>,
-    pub boards: Boards,
-    /// Whether every node keeps its entry, and the causes of its falls.
-    pub explains: bool,
+    /// By kind, its place among those of its stratum.
+    pub places: Vec<usize>,
+    /// By kind.
+    pub boards: Vec<Board>,
+    /// If every node keeps its entry and the causes of its falls, these keep the slots of final nodes.
+    pub slots: Option<Vec<Board>>,
+}
+
+/// A board for each kind. Those of one stratum with the same dense keys share a table.
+fn boards<P: Program>(registry: &Registry<P>, strata: &[usize]) -> Vec<Board> {
+    let mut tables = FxHashMap::<_, (Table, usize)>::default();
+    let group = |kind: KindId| (strata[kind.index()], registry.kinds[kind.index()].dense_keys.ok_or(kind));
+    let lane = |kind| {
+        let count = &mut tables.entry(group(kind)).or_default().1;
+        std::mem::replace(count, *count + 1)
+    };
+    let lanes: Vec<_> = registry.kinds().map(lane).collect();
+    let board = |(kind, lane)| {
+        let (table, stride) = tables[&group(kind)].clone();
+        Board::new(table, stride, lane)
+    };
+    registry.kinds().zip(lanes).map(board).collect()
 }
 
 impl<'p, P: Program> Store<'p, P> {
     pub fn new(program: &'p P, registry: &'p Registry<P>, schedule: Schedule) -> Self {
-        let boards = Boards(registry.kinds().map(|_| OnceLock::new()).collect());
-        Self { program, registry, strata: registry.strata(), schedule, boards, explains: true }
+        let strata = registry.strata();
+        let place = |kind: usize| strata[..kind].iter().filter(|&&other| other == strata[kind]).count();
+        let places = (0..strata.len()).map(place).collect();
+        let (boards, slots) = (boards(registry, &strata), Some(boards(registry, &strata)));
+        Self { program, registry, strata, places, schedule, boards, slots }
     }
 
     #[inline]
@@ -37,32 +59,13 @@ impl<'p, P: Program> Store<'p, P> {
         self.schedule.seats[unit].tile
     }
 
-    /// The cells of `A`, which are made if this is their first use.
     #[inline]
-    pub fn cells<A: Attribute<Program = P>>(&self, kind: KindId) -> &Cells<A::State> {
-        let new = || {
-            Box::new(Cells::<A::State>::new(A::Key::count(self.program), A::Key::IS_SPARSE)) as Box<dyn Board>
-        };
-        let board: &dyn Any = &**self.boards.0[kind.index()].get_or_init(new);
-        board.downcast_ref().expect("a kind's board holds its states")
+    pub fn word(&self, node: Node) -> Word {
+        self.boards[node.kind.index()].word(node.key)
     }
 
-    /// A node's slot, for the tile that owns it, or between steps.
-    #[inline]
-    pub fn slot(&self, node: Node) -> Option<Slot> {
-        self.boards.get(node.kind)?.slot(node.key)
-    }
-
-    /// Whether a node is final, and below its best. One that was final at once may have no slot.
-    pub fn has_fallen(&self, node: Node) -> bool {
-        self.boards
-            .get(node.kind)
-            .and_then(|board| board.column(node.key))
-            .is_some_and(|state| !state.is_best(0))
-    }
-
-    /// A node's final state, after the solve.
-    pub fn last(&self, node: Node) -> Option<&dyn Any> {
-        self.boards.get(node.kind)?.last(node.key, Horizon::ALL)
+    /// A column that holds just a node's final state.
+    pub fn last(&self, node: Node) -> Option<Box<dyn Column>> {
+        self.registry.rule(node).last(&self.boards[node.kind.index()], node.key)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::board::Slot;
 use super::column::Column;
-use crate::{Cause, Counts, Node};
+use crate::{Cause, KindId, Node};
 use std::any::Any;
 use std::collections::VecDeque;
 
@@ -80,20 +80,19 @@ pub(crate) struct Entry {
 pub(crate) struct Tile<Place> {
     pub id: u32,
     pub entries: Vec<Entry>,
-    columns: Vec<Option<Box<dyn Column>>>,
+    /// The states of the nodes that have a row.
+    columns: Vec<(KindId, Box<dyn Column>)>,
     pub agendas: Vec<Agenda<Place>>,
     pub outbox: Vec<Message<Place>>,
     /// Nodes that fell since the last barrier. Final ones are left out unless the solve is traced.
     pub changed: Vec<Slot>,
-    /// By kind, the work since the last barrier.
-    pub counts: Vec<Counts>,
     /// Linked lists: an item, and the place of the same node's previous one.
     watchers: Vec<(Watcher<Place>, u32)>,
     causes: Vec<(Cause<Place>, u32)>,
 }
 
 impl<Place: Copy> Tile<Place> {
-    pub fn new(id: u32, kinds: usize, strata: usize) -> Self {
+    pub fn new(id: u32, strata: usize) -> Self {
         let agenda = |_| Agenda {
             roots: 0..0,
             demands: Vec::new(),
@@ -109,7 +108,6 @@ impl<Place: Copy> Tile<Place> {
             agendas: (0..strata).map(agenda).collect(),
             outbox: Vec::new(),
             changed: Vec::new(),
-            counts: vec![Counts::default(); kinds],
             watchers: Vec::new(),
             causes: Vec::new(),
         }
@@ -117,7 +115,6 @@ impl<Place: Copy> Tile<Place> {
 
     #[inline]
     pub fn add(&mut self, node: Node) -> Slot {
-        self.counts[node.kind.index()].nodes += 1;
         self.entries.push(Entry {
             node,
             row: END,
@@ -131,21 +128,35 @@ impl<Place: Copy> Tile<Place> {
         self.entries.len() as Slot - 1
     }
 
+    /// Drops an entry if it is the latest and nothing waits on it, and says whether it did.
+    #[inline]
+    pub fn forget(&mut self, slot: Slot) -> bool {
+        self.entries.len() == slot as usize + 1
+            && self.entries.pop_if(|entry| entry.last_watcher == END).is_some()
+    }
+
     /// The state of a node that is not final, or `None` for the best.
     #[inline]
     pub fn state(&self, slot: Slot) -> Option<&dyn Any> {
         let entry = Some(&self.entries[slot as usize]).filter(|entry| entry.row != END)?;
-        Some(self.columns[entry.node.kind.index()].as_ref()?.state(entry.row))
+        Some(self.columns.iter().find(|column| column.0 == entry.node.kind)?.1.state(entry.row))
     }
 
-    pub fn set_state<S: crate::Lattice>(&mut self, slot: Slot, state: &S) {
+    pub fn set_state<S: crate::Lattice>(&mut self, slot: Slot, state: S) {
         let entry = &mut self.entries[slot as usize];
-        self.columns.resize_with(self.counts.len(), || None);
-        let column = self.columns[entry.node.kind.index()].get_or_insert_with(|| Box::new(Vec::<S>::new()));
-        if entry.row == END {
-            entry.row = column.push_best();
+        let place = self.columns.iter().position(|column| column.0 == entry.node.kind).unwrap_or_else(|| {
+            self.columns.push((entry.node.kind, Box::new(Vec::<S>::new())));
+            self.columns.len() - 1
+        });
+        let column: &mut dyn Any = &mut *self.columns[place].1;
+        let states: &mut Vec<S> = column.downcast_mut().expect("a kind's column holds its states");
+        match states.get_mut(entry.row as usize) {
+            Some(old) => *old = state,
+            None => {
+                entry.row = states.len() as u32;
+                states.push(state);
+            }
         }
-        column.put(entry.row, state);
     }
 
     /// Frees what only open nodes need, if none is left.
