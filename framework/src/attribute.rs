@@ -4,6 +4,7 @@ use crate::graph::{Components, Graph};
 use crate::{Cx, Lattice, Reads};
 use std::borrow::Cow;
 use std::fmt::Debug;
+use std::ops::Range;
 
 /// The immutable input that attributes describe, divided into units.
 ///
@@ -24,6 +25,9 @@ pub trait Program: Send + Sync + 'static {
     fn weight(&self, _unit: usize) -> u32 {
         1
     }
+
+    /// Hears that rules are about to run on these units, and may [load](crate::warm) what they will look at.
+    fn warm(&self, _units: &[u32], _flow: Flow) {}
 }
 
 /// What an attribute is about. The keys of one type are numbered densely from zero.
@@ -39,6 +43,10 @@ pub trait Key<P>: Copy + Send + Sync + 'static {
     fn from_index(program: &P, index: usize) -> Self;
     /// The unit that this key belongs to.
     fn unit(self, program: &P) -> usize;
+    /// The numbers of one unit's keys, if they are consecutive. It affects speed alone.
+    fn indices(_program: &P, _unit: usize) -> Range<usize> {
+        0..0
+    }
     /// The key as a message names it.
     fn label(self, program: &P) -> String;
 }

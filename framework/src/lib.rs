@@ -8,6 +8,7 @@
 //! [`check`] holds a slow, obvious solver and a certificate, which share no scheduling with it.
 
 mod attribute;
+mod cache;
 pub mod check;
 mod context;
 pub mod graph;
@@ -21,6 +22,7 @@ mod statistics;
 mod workers;
 
 pub use attribute::{Attribute, Flow, Key, Program};
+pub use cache::warm;
 pub use context::{Cause, Cx, Facts};
 pub use lattice::Lattice;
 pub use registry::{KindId, Node, Reads, Registry};

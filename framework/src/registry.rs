@@ -10,6 +10,7 @@ use crate::{Attribute, Cx, Flow, Key, Program};
 use rustc_hash::FxHashMap;
 use std::any::{Any, TypeId};
 use std::marker::PhantomData;
+use std::ops::Range;
 
 /// A kind of attribute, by its place in a [`Registry`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -200,6 +201,7 @@ impl<P: Program> Reads<'_, P> {
 /// What the solvers need of an attribute without knowing its type.
 pub(crate) trait Rule<P: Program>: Send + Sync {
     fn unit(&self, program: &P, key: u32) -> usize;
+    fn indices(&self, program: &P, unit: usize) -> Range<usize>;
     fn label(&self, program: &P, key: u32) -> String;
     /// A column that holds just the known answer, if there is one.
     fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>>;
@@ -226,6 +228,9 @@ struct Erased<A>(PhantomData<fn() -> A>);
 impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     fn unit(&self, program: &P, key: u32) -> usize {
         A::Key::from_index(program, key as usize).unit(program)
+    }
+    fn indices(&self, program: &P, unit: usize) -> Range<usize> {
+        A::Key::indices(program, unit)
     }
     fn label(&self, program: &P, key: u32) -> String {
         A::Key::from_index(program, key as usize).label(program)

@@ -134,6 +134,7 @@ impl<F: Fact> Erased<F> {
         F::Key::within(module, function).filter(|&key| F::applies(module, key))
     }
 
+    #[inline]
     fn plan(solution: &Solution<'_>, function: Option<FunctionId>, plan: &mut Plan) {
         for key in Self::keys(solution.program(), function) {
             let state = solution.get::<F>(key);
@@ -176,7 +177,10 @@ impl<F: Fact> FactKind for Erased<F> {
     }
 }
 
-impl<F: Fact> Rewriter for Erased<F> {
+/// Seeds a fact, and plans nothing.
+struct Seeded<F>(PhantomData<fn() -> F>);
+
+impl<F: Fact> Rewriter for Seeded<F> {
     fn seed(&self, solver: &mut Solver<'_>) {
         let module = solver.program();
         // The unit after the functions holds the globals and the module.
@@ -184,8 +188,14 @@ impl<F: Fact> Rewriter for Erased<F> {
             let function = (unit < module.functions().len()).then_some(FunctionId(unit as u32));
             function
                 .is_none_or(|function| module[function].is_defined())
-                .then(|| Self::keys(module, function))
+                .then(|| Erased::<F>::keys(module, function))
         });
+    }
+}
+
+impl<F: Fact> Rewriter for Erased<F> {
+    fn seed(&self, solver: &mut Solver<'_>) {
+        Seeded::<F>(PhantomData).seed(solver);
     }
     fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
         Self::plan(solution, Some(function), plan);
@@ -345,6 +355,12 @@ impl Domain {
     pub fn fact<F: Fact>(mut self) -> Self {
         self.facts.push(Box::new(Erased::<F>(PhantomData)));
         self
+    }
+
+    /// Adds a fact that the current stage solves wherever it applies, for others to read.
+    #[must_use]
+    pub fn solve<F: Fact>(self) -> Self {
+        self.fact::<F>().rewrite(Seeded::<F>(PhantomData))
     }
 
     /// Adds a fact that the current stage solves wherever it applies, and [writes](Fact::annotate).

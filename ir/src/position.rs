@@ -2,6 +2,7 @@
 
 use crate::{Module, Type, Value};
 use optimist_framework::Key;
+use std::ops::Range;
 
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
@@ -184,6 +185,9 @@ impl Key<Module> for FunctionId {
     fn unit(self, _: &Module) -> usize {
         self.0 as usize
     }
+    fn indices(_: &Module, unit: usize) -> Range<usize> {
+        unit..unit + 1
+    }
     fn label(self, module: &Module) -> String {
         self.position().label(module)
     }
@@ -226,6 +230,9 @@ impl Key<Module> for Port {
     fn unit(self, _: &Module) -> usize {
         self.function().index()
     }
+    fn indices(module: &Module, unit: usize) -> Range<usize> {
+        module.first_ports.get(unit..unit + 2).map_or(0..0, |ends| ends[0] as usize..ends[1] as usize)
+    }
     fn label(self, module: &Module) -> String {
         self.position().label(module)
     }
@@ -260,6 +267,10 @@ impl Key<Module> for Argument {
     #[inline]
     fn unit(self, _: &Module) -> usize {
         self.function.index()
+    }
+    fn indices(module: &Module, unit: usize) -> Range<usize> {
+        let ports = Port::indices(module, unit);
+        ports.start.saturating_sub(unit)..ports.end.saturating_sub(unit + 1)
     }
     fn label(self, module: &Module) -> String {
         self.position().label(module)

@@ -77,8 +77,9 @@ enum Extent {
 pub struct Live {
     extent: Extent,
     is_called: bool,
-    /// Every instruction may run, which is quicker to see here.
+    /// Whether every instruction may run, and whether every edge may be taken, which is quicker to see here.
     is_whole: bool,
+    is_open: bool,
 }
 
 impl Live {
@@ -88,11 +89,11 @@ impl Live {
 
     #[inline]
     fn of(extent: Extent, is_called: bool) -> Self {
-        let is_whole = match &extent {
-            Extent::Part(reached) => reached.insts.is_full(),
-            extent => matches!(extent, Extent::Everything),
+        let (is_whole, is_open) = match &extent {
+            Extent::Part(reached) => (reached.insts.is_full(), reached.open.is_full()),
+            extent => (matches!(extent, Extent::Everything), matches!(extent, Extent::Everything)),
         };
-        Live { extent, is_called, is_whole }
+        Live { extent, is_called, is_whole, is_open }
     }
 
     pub(super) fn reached(&self) -> Option<&Reached> {
@@ -120,17 +121,15 @@ impl Live {
     /// Whether control may pass along an edge of the control-flow graph.
     #[inline]
     pub fn has_edge(&self, from: BlockId, to: BlockId) -> bool {
-        match &self.extent {
-            Extent::Part(reached) => {
-                reached.open.contains(from.index()) || reached.edges.binary_search(&(from, to)).is_ok()
-            }
-            extent => matches!(extent, Extent::Everything),
-        }
+        let has =
+            |it: &Reached| it.open.contains(from.index()) || it.edges.binary_search(&(from, to)).is_ok();
+        self.is_open || self.reached().is_some_and(has)
     }
 
     /// The live blocks that may not go to all of their successors, or may not get as far as that.
     pub fn narrowed(&self, body: &Body) -> impl Iterator<Item = BlockId> {
-        let blocks = self.reached().into_iter().flat_map(|reached| reached.open.zeroes());
+        let blocks =
+            self.reached().filter(|_| !self.is_open).into_iter().flat_map(|reached| reached.open.zeroes());
         blocks.map(|block| BlockId(block as u32)).filter(|&block| self.has_block(body, block))
     }
 

@@ -8,6 +8,7 @@ use super::column::Column;
 use crate::{Key, Lattice};
 use rustc_hash::FxHashMap;
 use std::any::Any;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, OnceLock};
@@ -149,6 +150,20 @@ impl Board {
     #[inline]
     pub fn word(&self, key: u32) -> Word {
         self.find(key).map_or_else(Word::default, Cell::word)
+    }
+
+    pub fn shares_table(&self, other: &Board) -> bool {
+        Arc::ptr_eq(&self.table, &other.table)
+    }
+
+    /// Loads the cells of some keys, those of the other kinds in the table included.
+    #[inline]
+    pub fn warm(&self, keys: Range<usize>) {
+        let cells = self
+            .table
+            .get()
+            .and_then(|table| table.dense.get(keys.start * self.stride..keys.end * self.stride));
+        crate::warm(cells.unwrap_or_default(), Cell::word);
     }
 
     #[inline]

@@ -63,7 +63,7 @@ pub struct SolveError {
 /// The sweep over one stratum.
 struct Sweep<'p, P: Program> {
     kinds: Vec<KindId>,
-    roots: Vec<Roots<'p, P>>,
+    roots: Roots<'p, P>,
     flow: Flow,
     dirty: BTreeSet<u32>,
     /// The tiles with discarded nodes.
@@ -101,7 +101,7 @@ impl<'p, P: Program> Solver<'p, P> {
             let flow = kinds.iter().map(|kind| registry.kinds[kind.index()].flow).max().unwrap_or(Flow::Up);
             Sweep {
                 kinds,
-                roots: Vec::new(),
+                roots: Roots { makers: Vec::new(), tables: Vec::new() },
                 flow,
                 dirty: BTreeSet::new(),
                 parked: BTreeSet::new(),
@@ -163,13 +163,19 @@ impl<'p, P: Program> Solver<'p, P> {
     ) {
         let (program, kind) = (self.store.program, self.store.registry.kind::<A>());
         let stratum = self.store.strata[kind.index()];
-        if self.sweeps[stratum].roots.is_empty() {
+        if self.sweeps[stratum].roots.makers.is_empty() {
             for id in 0..self.tiles.len() {
                 self.tile(id as u32).agendas[stratum].roots = self.store.schedule.ranks[id].clone();
             }
             self.sweeps[stratum].dirty = (0..self.tiles.len() as u32).collect();
         }
-        self.sweeps[stratum].roots.push(Box::new(move |run, unit| {
+        let (Roots { makers, tables }, boards) = (&mut self.sweeps[stratum].roots, &self.store.boards);
+        for read in self.store.registry.reads(kind).chain([kind]) {
+            if !tables.iter().any(|other| boards[other.index()].shares_table(&boards[read.index()])) {
+                tables.push(read);
+            }
+        }
+        makers.push(Box::new(move |run, unit| {
             if let Some(keys) = keys(unit) {
                 keys.for_each(|key| run.demand::<A>(Node { kind, key: key.index(program) as u32 }, key));
             }

@@ -8,8 +8,9 @@ use super::jobs::Jobs;
 use super::store::Store;
 use super::tile::{Agenda, Entry, Message, Subscription, Task, Tile, Watcher};
 use crate::context::{Reader, Source, or_best};
-use crate::{Attribute, Cause, Counts, Cx, Flow, Key, Lattice, Node, Program};
+use crate::{Attribute, Cause, Counts, Cx, Flow, Key, KindId, Lattice, Node, Program};
 use std::any::Any;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 /// How many first reads may be evaluated inside one another before the next is queued.
@@ -17,8 +18,18 @@ const NESTING: u8 = 16;
 /// The reason for a fall that no rule asked for.
 pub(crate) const WIDENED: &str = "kept falling, and was widened";
 
+/// How many units are loaded into the cache at a time.
+const WARM: u32 = 16;
+
 /// Creates one kind's roots in a unit.
-pub(crate) type Roots<'p, P> = Box<dyn Fn(&mut Run<'_, P>, usize) + Send + Sync + 'p>;
+type Maker<'p, P> = Box<dyn Fn(&mut Run<'_, P>, usize) + Send + Sync + 'p>;
+
+/// The roots that a stratum has in every unit.
+pub(crate) struct Roots<'p, P: Program> {
+    pub makers: Vec<Maker<'p, P>>,
+    /// One kind of each table of cells that their rules read.
+    pub tables: Vec<KindId>,
+}
 
 /// The rule in progress.
 #[derive(Clone, Copy)]
@@ -94,13 +105,21 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     /// Works until the tile is quiet or has done `allowance` work. What is left stays on the agenda.
-    pub fn until_quiet(&mut self, roots: &[Roots<'_, P>], flow: Flow, allowance: u64) {
+    pub fn until_quiet(&mut self, roots: &Roots<'_, P>, flow: Flow, allowance: u64) {
         let store = self.store;
-        let next = if flow == Flow::Up { Iterator::next } else { DoubleEndedIterator::next_back };
-        while self.work < allowance
-            && let Some(rank) = next(&mut self.agenda().roots)
-        {
-            roots.iter().for_each(|roots| roots(self, store.schedule.units[rank as usize] as usize));
+        while self.work < allowance && !self.agenda().roots.is_empty() {
+            let Range { start, end } = self.agenda().roots;
+            let count = (end - start).min(WARM);
+            let first = if flow == Flow::Up { start } else { end - count };
+            store.warm(&store.schedule.units[first as usize..][..count as usize], flow, &roots.tables);
+            let next = if flow == Flow::Up { Iterator::next } else { DoubleEndedIterator::next_back };
+            for _ in 0..count {
+                let Some(rank) = (self.work < allowance).then(|| next(&mut self.agenda().roots)).flatten()
+                else {
+                    break;
+                };
+                roots.makers.iter().for_each(|make| make(self, store.schedule.units[rank as usize] as usize));
+            }
         }
         let mut demands = std::mem::take(&mut self.agenda().demands);
         demands.sort_by_key(|demand| if flow == Flow::Up { demand.0 } else { !demand.0 });
