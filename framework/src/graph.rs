@@ -28,32 +28,11 @@ impl<T: Copy> Lists<T> {
         all
     }
 
-    /// Cuts `items` into lists of these lengths, which must add up to theirs.
-    pub fn from_lengths(items: Vec<T>, lengths: impl ExactSizeIterator<Item = u32>) -> Self {
-        let (mut starts, mut end) = (Vec::with_capacity(lengths.len() + 1), 0);
-        starts.push(0);
-        starts.extend(lengths.map(|length| {
-            end += length;
-            end
-        }));
-        assert_eq!(end as usize, items.len(), "the lists hold all items");
-        Self { starts, items }
-    }
-
     /// Sorts `(list, item)` pairs into `len` lists, keeping their order within each.
     pub fn grouped(len: usize, pairs: &[(u32, T)]) -> Self {
-        let mut starts = vec![0u32; len + 1];
-        pairs.iter().for_each(|&(list, _)| starts[list as usize] += 1);
-        let mut end = 0;
-        for start in &mut starts {
-            end += *start;
-            *start = end;
-        }
+        let mut starts = vec![0; len + 1];
         let mut items = pairs.first().map_or_else(Vec::new, |pair| vec![pair.1; pairs.len()]);
-        for &(list, item) in pairs.iter().rev() {
-            starts[list as usize] -= 1;
-            items[starts[list as usize] as usize] = item;
-        }
+        group(pairs.iter().copied(), &mut starts, &mut items);
         Self { starts, items }
     }
 
@@ -86,6 +65,27 @@ impl<T: Copy> Lists<T> {
     }
 }
 
+/// Sorts `(list, item)` pairs into `items` by list, keeping their order within each. `starts` comes as zeros,
+/// one more than there are lists, and is left with the place where each list starts.
+#[inline]
+pub fn group<T>(
+    pairs: impl DoubleEndedIterator<Item = (u32, T)> + Clone,
+    starts: &mut [u32],
+    items: &mut [T],
+) {
+    pairs.clone().for_each(|(list, _)| starts[list as usize] += 1);
+    let mut end = 0;
+    for start in &mut *starts {
+        end += *start;
+        *start = end;
+    }
+    pairs.rev().for_each(|(list, item)| {
+        let start = &mut starts[list as usize];
+        *start -= 1;
+        items[*start as usize] = item;
+    });
+}
+
 /// A directed graph: for each vertex, the list of its successors.
 pub type Graph = Lists<u32>;
 
@@ -98,12 +98,11 @@ impl Graph {
 
     /// The graph with every edge turned round.
     pub fn reversed(&self) -> Graph {
-        let edges: Vec<(u32, u32)> = self
-            .iter()
-            .zip(0..)
-            .flat_map(|(targets, from)| targets.iter().map(move |&to| (to, from)))
-            .collect();
-        Graph::grouped(self.len(), &edges)
+        let edges = (0..self.len() as u32)
+            .flat_map(|from| self.successors(from as usize).iter().map(move |&to| (to, from)));
+        let (mut starts, mut items) = (vec![0; self.starts.len()], vec![0; self.items.len()]);
+        group(edges, &mut starts, &mut items);
+        Graph { starts, items }
     }
 
     /// Tarjan's algorithm, on an explicit stack. A vertex is set aside when it is left rather than when
@@ -112,7 +111,12 @@ impl Graph {
         const NONE: u32 = u32::MAX;
         let mut entered = vec![NONE; self.len()];
         let mut low = vec![NONE; self.len()];
-        let mut found = Components { of: vec![NONE; self.len()], ..Components::default() };
+        let mut found = Components {
+            of: vec![NONE; self.len()],
+            places: Vec::new(),
+            members: Lists::with_capacity(self.len(), self.len()),
+            cyclic: Vec::with_capacity(self.len()),
+        };
         let (mut path, mut finished) = (Vec::<(usize, usize)>::new(), Vec::<u32>::new());
         let mut clock = 0;
         for root in 0..self.len() {

@@ -1,8 +1,7 @@
 //! The attributes that the input states.
 
-use crate::{Captures, Memory, ModRef};
+use crate::{Captures, Memory, ModRef, Stored};
 use optimist_framework::Lattice;
-use std::sync::{Arc, LazyLock};
 
 macro_rules! flags {
     ($($name:ident)*) => {
@@ -161,9 +160,9 @@ impl Attributes {
 }
 
 /// The attributes of a function or a call, its result and its parameters.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Signature {
-    positions: Arc<[Arc<Attributes>]>,
+    positions: Stored<[Stored<Attributes>]>,
     /// Copies from the function's own attributes, which nearly every rule asks for.
     pub(crate) flags: Flags,
     pub(crate) memory: Memory,
@@ -171,29 +170,13 @@ pub struct Signature {
     pub(crate) has_copies: bool,
 }
 
-impl Default for Signature {
-    fn default() -> Self {
-        static EMPTY: LazyLock<Signature> = LazyLock::new(|| Signature::from_iter([]));
-        EMPTY.clone()
-    }
-}
-
-/// Takes the function's attributes, the result's, and then each parameter's. The end may be left off.
-impl FromIterator<Arc<Attributes>> for Signature {
-    fn from_iter<I: IntoIterator<Item = Arc<Attributes>>>(positions: I) -> Self {
-        let positions: Arc<[_]> = positions.into_iter().collect();
+impl Signature {
+    /// Takes the function's attributes, the result's, and then each parameter's. The end may be left off.
+    #[inline]
+    pub fn new(positions: Stored<[Stored<Attributes>]>) -> Self {
         let own = positions.first().map_or(&NO_ATTRIBUTES, |own| own);
         let has_copies = positions.iter().any(|position| position.has(Flags::COPIED));
         Signature { flags: own.flags, memory: own.memory, has_copies, positions }
-    }
-}
-
-impl Signature {
-    /// The same, less some function attributes.
-    #[must_use]
-    pub fn without(&self, flags: Flags) -> Signature {
-        let own = Attributes { flags: self.flags - flags, ..self.function().clone() };
-        [Arc::new(own)].into_iter().chain(self.positions.iter().skip(1).cloned()).collect()
     }
 
     /// Those of the function or call itself.

@@ -1,47 +1,52 @@
 //! A function's instructions and blocks, in flat arrays.
 
-use crate::{Attributes, BlockId, CallInfo, Cfg, Dominators, Inst, InstId, Op, Value};
-use optimist_framework::graph::{Graph, Lists};
+use crate::{Attributes, BlockId, CallInfo, Cfg, Dominators, Inst, InstId, Op, Store, Stored, Value};
+use optimist_framework::graph::{Graph, group};
+use std::iter::repeat_n;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
 
 /// What a reader fills in to make a [`Body`].
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
+#[repr(C)]
 pub struct BodyParts {
     /// The instructions, block after block.
-    pub insts: Vec<Inst>,
-    /// Each instruction's operands.
-    pub operands: Lists<Value>,
-    /// For each block, the number of the instruction after its last.
-    pub block_ends: Vec<u32>,
-    /// Each block's successors.
-    pub successors: Graph,
+    pub insts: Stored<[Inst]>,
+    /// The operands, one instruction's after another's.
+    pub operands: Stored<[Value]>,
     /// The calls and invokes, in order.
-    pub calls: Vec<CallInfo>,
-    /// The incoming blocks of each phi, one phi after another.
-    pub incoming: Vec<BlockId>,
-    /// The metadata of loads. A load whose `detail` is out of range has none.
-    pub load_promises: Vec<Arc<Attributes>>,
-    /// Each operand that is a function or a global, other than a direct call's callee.
-    pub references: Vec<(InstId, Value)>,
+    pub calls: Stored<[CallInfo]>,
     /// Each [`Op::Unknown`].
-    pub unknown: Vec<InstId>,
+    pub unknown: Stored<[InstId]>,
+    /// Each [`Op::Return`].
+    pub returns: Stored<[InstId]>,
+    /// The incoming blocks of each phi, one phi after another.
+    pub incoming: Stored<[BlockId]>,
+    /// The metadata of loads. A load whose `detail` is out of range has none.
+    pub load_promises: Stored<[Stored<Attributes>]>,
+    /// Each operand that is a function or a global, other than a direct call's callee.
+    pub references: Stored<[(InstId, Value)]>,
+    /// The blocks.
+    pub cfg: Cfg,
+}
+
+/// An operand that is an instruction or an argument.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Use {
+    /// The number of what is used. The arguments follow the instructions.
+    pub used: u32,
+    /// The number of the instruction that uses it.
+    pub user: u32,
 }
 
 /// A function's code. A declaration's is empty.
 #[derive(Debug, Default)]
+#[repr(C)]
 pub struct Body {
     parts: BodyParts,
-    cfg: OnceLock<Cfg>,
-    dominators: OnceLock<Dominators>,
-    /// Arguments follow the instructions.
-    users: OnceLock<Lists<InstId>>,
-}
-
-impl From<BodyParts> for Body {
-    fn from(parts: BodyParts) -> Self {
-        Body { parts, ..Body::default() }
-    }
+    /// By [`Use::used`], where its users start.
+    first_users: Stored<[u32]>,
+    users: Stored<[InstId]>,
 }
 
 impl std::ops::Index<InstId> for Body {
@@ -77,6 +82,15 @@ impl Gep<'_> {
 }
 
 impl Body {
+    /// Puts together the body of a function with this many `arguments`. The `uses` are in the order of the operands.
+    #[inline]
+    pub fn new(parts: BodyParts, arguments: usize, uses: &[Use], store: &impl Store) -> Self {
+        let first_users = store.table(repeat_n(0, parts.insts.len() + arguments + 1));
+        let users = store.table(repeat_n(InstId(0), uses.len()));
+        group(uses.iter().map(|one| (one.used, InstId(one.user))), first_users, users);
+        Body { parts, first_users: Stored::new(first_users), users: Stored::new(users) }
+    }
+
     /// The number of instructions.
     #[inline]
     pub fn len(&self) -> usize {
@@ -90,6 +104,7 @@ impl Body {
     }
 
     /// Every instruction's number.
+    #[inline]
     pub fn inst_ids(&self) -> impl DoubleEndedIterator<Item = InstId> + ExactSizeIterator + use<> {
         (0..self.len() as u32).map(InstId)
     }
@@ -101,8 +116,9 @@ impl Body {
     }
 
     /// Every block.
+    #[inline]
     pub fn blocks(&self) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + use<> {
-        (0..self.parts.block_ends.len() as u32).map(BlockId)
+        (0..self.cfg().len() as u32).map(BlockId)
     }
 
     /// A block's instructions, in order.
@@ -117,14 +133,13 @@ impl Body {
     /// The numbers of a block's instructions.
     #[inline]
     pub fn span(&self, block: BlockId) -> Range<u32> {
-        let ends = &self.parts.block_ends;
-        block.index().checked_sub(1).map_or(0, |previous| ends[previous])..ends[block.index()]
+        self.cfg().span(block)
     }
 
     /// A block's last instruction.
     #[inline]
     pub fn terminator(&self, block: BlockId) -> InstId {
-        InstId(self.parts.block_ends[block.index()] - 1)
+        InstId(self.span(block).end - 1)
     }
 
     /// Where a block's terminator can go, in its order, repeats included.
@@ -133,33 +148,34 @@ impl Body {
         &self,
         block: BlockId,
     ) -> impl DoubleEndedIterator<Item = BlockId> + ExactSizeIterator + Clone {
-        self.parts.successors.successors(block.index()).iter().map(|&next| BlockId(next))
+        self.cfg().after(block).iter().copied()
     }
 
     /// The blocks that can go to `block`, once for each edge.
     #[inline]
     pub fn predecessors(&self, block: BlockId) -> impl ExactSizeIterator<Item = BlockId> + Clone {
-        self.cfg().predecessors().successors(block.index()).iter().map(|&previous| BlockId(previous))
+        self.cfg().before(block).iter().copied()
     }
 
-    /// The control-flow graph, with blocks as vertices.
+    /// The control-flow graph, with blocks as vertices, computed on first use.
     pub fn graph(&self) -> &Graph {
-        &self.parts.successors
+        self.cfg().successors()
     }
 
-    /// Orders and cycles of the control-flow graph, computed on first use.
+    /// Orders and cycles of the control-flow graph.
     #[inline]
     pub fn cfg(&self) -> &Cfg {
-        self.cfg.get_or_init(|| Cfg::new(self.graph()))
+        &self.parts.cfg
     }
 
     /// The dominator tree, computed on first use.
+    #[inline]
     pub fn dominators(&self) -> &Dominators {
-        self.dominators
-            .get_or_init(|| Dominators::new(self.graph(), self.cfg().predecessors(), BlockId::ENTRY))
+        self.cfg().dominators()
     }
 
     /// Whether every path from the entry to `later` passes `earlier` first.
+    #[inline]
     pub fn dominates(&self, earlier: InstId, later: InstId) -> bool {
         let (from, to) = (self[earlier].block, self[later].block);
         if from == to { earlier < later } else { self.dominators().dominates(from, to) }
@@ -168,7 +184,16 @@ impl Body {
     /// An instruction's operands.
     #[inline]
     pub fn operands(&self, inst: InstId) -> &[Value] {
-        self.parts.operands.list(inst.index())
+        let BodyParts { insts, operands, .. } = &self.parts;
+        let start = self[inst].first_operand as usize;
+        &operands
+            [start..insts.get(inst.index() + 1).map_or(operands.len(), |next| next.first_operand as usize)]
+    }
+
+    /// A call's operands.
+    #[inline]
+    pub(crate) fn call_operands(&self, call: &CallInfo) -> &[Value] {
+        &self.parts.operands[call.operands.start as usize..call.operands.end as usize]
     }
 
     /// The parts of an [`Op::Gep`].
@@ -215,36 +240,28 @@ impl Body {
     }
 
     /// Each [`Op::Unknown`].
+    #[inline]
     pub fn unknown(&self) -> impl Iterator<Item = InstId> {
         self.parts.unknown.iter().copied()
     }
 
     /// Each `ret`.
+    #[inline]
     pub fn returns(&self) -> impl Iterator<Item = InstId> {
-        self.blocks().map(|block| self.terminator(block)).filter(|&inst| matches!(self[inst].op, Op::Return))
+        self.parts.returns.iter().copied()
     }
 
     /// The instructions that use an instruction or an argument, in order, once for each use.
-    /// The table is computed on first use.
     #[inline]
     pub fn users(&self, value: Value) -> &[InstId] {
-        let number = |value| match value {
-            Value::Inst(inst) => Some(inst.0),
-            Value::Argument(index) => Some(self.len() as u32 + index),
-            _ => None,
+        let number = match value {
+            Value::Inst(inst) => inst.index(),
+            Value::Argument(index) => self.len() + index as usize,
+            _ => return &[],
         };
-        let users = self.users.get_or_init(|| {
-            let (mut uses, mut count) = (Vec::with_capacity(2 * self.len()), self.len() as u32);
-            for (operands, user) in self.parts.operands.iter().zip(self.inst_ids()) {
-                for used in operands.iter().filter_map(|&operand| number(operand)) {
-                    count = count.max(used + 1);
-                    uses.push((used, user));
-                }
-            }
-            Lists::grouped(count as usize, &uses)
-        });
-        number(value)
-            .filter(|&number| (number as usize) < users.len())
-            .map_or(&[], |number| users.list(number as usize))
+        match self.first_users.get(number..number + 2) {
+            Some(&[start, end]) => &self.users[start as usize..end as usize],
+            _ => &[],
+        }
     }
 }

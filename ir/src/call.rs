@@ -1,7 +1,8 @@
 //! Calls, and what their own attributes and their callee's say together.
 
 use crate::{Attributes, Captures, Flags, Function, FunctionId, InstId, Intrinsic, Location, Memory, ModRef};
-use crate::{Signature, Site, Value};
+use crate::{Signature, Site, Stored, Value};
+use std::ops::Range;
 
 /// What a call calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +19,7 @@ pub enum Callee {
 }
 
 /// What a body keeps for each call.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct CallInfo {
     /// The instruction.
     pub inst: InstId,
@@ -26,8 +27,10 @@ pub struct CallInfo {
     pub callee: Callee,
     /// How many of its operands are arguments. Bundle operands follow them, and the callee comes last.
     pub arguments: u32,
+    /// Where its operands are among [the body's](crate::BodyParts::operands).
+    pub operands: Range<u32>,
     /// The attributes on the call itself.
-    pub signature: Signature,
+    pub signature: Stored<Signature>,
 }
 
 /// A `call` or an `invoke`. Its queries combine the attributes of the call and of a direct callee.

@@ -50,7 +50,10 @@ pub struct CallGraph {
 
 impl CallGraph {
     pub(crate) fn new(functions: &[Function]) -> Self {
-        let (mut graph, mut entries) = (Graph::default(), Vec::new());
+        let calls = functions.iter().map(|function| function.body.calls().len()).sum();
+        let (mut graph, mut entries) =
+            (Graph::with_capacity(functions.len() + 1, 0), Vec::with_capacity(calls));
+        let has_brokers = functions.iter().any(|function| !function.callbacks.is_empty());
         // By function, the references to it that are not callbacks.
         let mut references = vec![0u32; functions.len()];
         let mut last_caller = vec![u32::MAX; functions.len()];
@@ -66,8 +69,11 @@ impl CallGraph {
                 let site = FunctionId(id).at(call.inst);
                 let direct = Caller { site, callback: None, makes_copies: call.signature.has_copies };
                 entries.push((callee.0, direct));
+                if !has_brokers {
+                    continue;
+                }
                 for (callback, number) in functions[callee.index()].callbacks.iter().zip(0..) {
-                    let arguments = &body.operands(call.inst)[..call.arguments as usize];
+                    let arguments = &body.call_operands(call)[..call.arguments as usize];
                     if let Some(&Value::Function(target)) = arguments.get(callback.callee) {
                         entries.push((target.0, Caller { callback: Some(number), ..direct }));
                         // A broker that also passes the pointer on, or names it twice, may leak it.

@@ -4,7 +4,9 @@
 //! use itself or start parallel work.
 
 use crate::{FunctionId, Module};
+use rustc_hash::FxBuildHasher;
 use std::any::{Any, TypeId};
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
 /// A scan of one function. [`Module::digest`] keeps it.
@@ -41,23 +43,22 @@ pub trait Summary: Send + Sync + 'static {
     fn scan(module: &Module) -> Self;
 }
 
-/// One value per type, in a list that only grows and that readers do not lock.
+/// One value per type, in lists that only grow and that readers do not lock.
 #[derive(Debug, Default)]
-pub(crate) struct TypeMap(OnceLock<Box<Link>>);
+pub(crate) struct TypeMap([Link; 32]);
 
-type Link = (TypeId, Box<dyn Any + Send + Sync>, TypeMap);
+#[derive(Debug, Default)]
+struct Link(OnceLock<(Box<dyn Any + Send + Sync>, Box<Link>)>);
 
 impl TypeMap {
     /// `make` must not use this map.
     #[inline]
     pub fn get_or_insert<T: Send + Sync + 'static>(&self, make: impl Fn() -> T) -> &T {
-        let mut link = self;
+        // The compiler works out which list it is.
+        let mut link = &self.0[FxBuildHasher.hash_one(TypeId::of::<T>()) as usize % self.0.len()];
         loop {
-            let (id, value, next) =
-                &**link.0.get_or_init(|| Box::new((TypeId::of::<T>(), Box::new(make()), TypeMap::default())));
-            if *id == TypeId::of::<T>()
-                && let Some(value) = value.downcast_ref()
-            {
+            let (value, next) = link.0.get_or_init(|| (Box::new(make()), Box::default()));
+            if let Some(value) = value.downcast_ref() {
                 return value;
             }
             link = next;

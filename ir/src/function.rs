@@ -1,6 +1,6 @@
 //! Functions and declarations.
 
-use crate::{Body, Flags, Signature, Type};
+use crate::{Body, Flags, Signature, Stored, Type};
 
 /// How far a symbol's definition here can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,35 +88,37 @@ pub struct Callback {
 
 /// A function or a declaration.
 #[derive(Debug)]
+// What is asked most comes first, and shares a cache line.
+#[repr(C, align(64))]
 pub struct Function {
-    /// Its name, without the `@`.
-    pub name: String,
+    /// Its attributes. A library function's include all that LLVM knows of it.
+    pub signature: Signature,
+    /// The type of its result.
+    pub result: Type,
+    /// The address space of its code.
+    pub space: u16,
     /// How far its body can be trusted.
     pub linkage: Linkage,
     /// Its calling convention.
     pub convention: Convention,
-    /// The address space of its code.
-    pub space: u16,
-    /// The type of its result.
-    pub result: Type,
-    /// The types of its parameters.
-    pub parameters: Vec<Type>,
-    /// Whether it takes further arguments.
-    pub is_variadic: bool,
-    /// Its attributes. A library function's include all that LLVM knows of it.
-    pub signature: Signature,
     /// Which intrinsic it is.
     pub intrinsic: Option<Intrinsic>,
+    /// Whether it takes further arguments.
+    pub is_variadic: bool,
     /// Whether it is the library function of its name: declared with the right type, and a builtin to all.
     pub is_library: bool,
-    /// Its `!callback` annotations.
-    pub callbacks: Vec<Callback>,
     /// Whether it may be used in ways that no [`Body`] shows: from outside, by an initializer, and so on.
     pub has_hidden_uses: bool,
     /// Whether code runs that the body does not show, as with prologue data or a garbage collector.
     pub has_hidden_code: bool,
     /// Its code, which is empty for a declaration.
     pub body: Body,
+    /// The types of its parameters.
+    pub parameters: Stored<[Type]>,
+    /// Its `!callback` annotations.
+    pub callbacks: Box<[Callback]>,
+    /// Its name, without the `@`.
+    pub name: String,
 }
 
 impl Function {

@@ -1,6 +1,6 @@
 //! Global variables and their initializers.
 
-use crate::{Align, FloatKind, Linkage, Type, Value};
+use crate::{Align, FloatKind, Linkage, Stored, Type, Value};
 
 /// A global variable.
 #[derive(Debug)]
@@ -26,7 +26,7 @@ pub struct Global {
     /// Whether it may be used in ways that no body shows: from outside, by an initializer, and so on.
     pub has_hidden_uses: bool,
     /// The scalars and arrays that it is initialized with, by rising offset.
-    pub initializer: Vec<Piece>,
+    pub initializer: Stored<[Piece]>,
 }
 
 /// Part of an initializer.
@@ -48,7 +48,7 @@ pub enum Content {
     /// Zeros.
     Zero,
     /// Integers or floating-point numbers, as a little-endian target stores them.
-    Bytes(Box<[u8]>),
+    Bytes(Stored<[u8]>),
 }
 
 impl Global {

@@ -15,7 +15,11 @@ pub struct Inst {
     pub block: BlockId,
     /// For a call, a phi or a load, its place in the matching table of [`crate::BodyParts`].
     pub detail: u32,
+    /// Where its operands start among [the body's](crate::BodyParts::operands).
+    pub first_operand: u32,
 }
+
+const _: () = assert!(size_of::<Inst>() <= 28);
 
 /// What an instruction does. Unless a variant says otherwise, the operands are LLVM's, less any labels.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +133,8 @@ bitflags::bitflags! {
 
 /// How memory is accessed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// Without padding it leaves a byte for the tag of `Op`, which then fits in a word.
+#[repr(Rust, packed)]
 pub struct Access {
     /// The bytes touched, or [`Access::UNKNOWN_SIZE`].
     pub size: u32,

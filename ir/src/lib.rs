@@ -21,15 +21,16 @@ mod inst;
 mod module;
 mod position;
 mod remark;
+mod store;
 mod value;
 mod variant;
 
 pub use attributes::{Align, Attributes, Flags, Range, Signature};
-pub use body::{Body, BodyParts, Gep};
+pub use body::{Body, BodyParts, Gep, Use};
 pub use build::{Build, New};
 pub use call::{Call, CallInfo, Callee};
 pub use call_graph::{CallGraph, Caller};
-pub use cfg::{Cfg, Dominators};
+pub use cfg::{BlockStart, Cfg, Dominators, FlowEdge};
 pub use check::{Check, Claim, Moment, Property, Subject};
 pub use digest::{Digest, Summary};
 pub use domain::{Domain, Fact, FactKind, Names, Points, Rewriter, Stage};
@@ -41,6 +42,7 @@ pub use inst::{Access, BinaryOp, CastOp, FloatOp, Inst, InstFlags, Op, Ordering,
 pub use module::{Arch, Header, Module};
 pub use position::{Argument, BlockId, FunctionId, GlobalId, InstId, Located, Port, Position, Site};
 pub use remark::{Remark, RemarkKind};
+pub use store::{Store, Stored};
 pub use value::{FloatKind, Type, Value};
 pub use variant::{Home, Variant, Version};
 

@@ -6,6 +6,7 @@ use crate::{Flags, Inst, Port, Site, Summary, Type, Value};
 use optimist_framework::Program;
 use optimist_framework::graph::{Components, Graph};
 use rustc_hash::FxHashMap;
+use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Index;
 use std::sync::OnceLock;
@@ -66,13 +67,24 @@ pub struct Module {
     /// One more entry holds the total.
     pub(crate) first_insts: Vec<u32>,
     scans: TypeMap,
+    /// It comes last, so as to be dropped last.
+    _memory: Box<dyn Any + Send + Sync>,
 }
 
 impl Module {
-    /// Puts a snapshot together.
-    pub fn new(header: Header, functions: Vec<Function>, globals: Vec<Global>) -> Self {
-        let (mut first_ports, mut port_owners, mut argument_owners) = (Vec::new(), Vec::new(), Vec::new());
-        let mut first_insts = vec![0];
+    /// Puts a snapshot together. `memory` holds all that is [stored](crate::Stored) in it.
+    pub fn new(
+        header: Header,
+        functions: Vec<Function>,
+        globals: Vec<Global>,
+        memory: impl Any + Send + Sync,
+    ) -> Self {
+        let arguments: usize = functions.iter().map(|function| function.parameters.len()).sum();
+        let mut first_ports = Vec::with_capacity(functions.len());
+        let mut port_owners = Vec::with_capacity(arguments + functions.len());
+        let mut argument_owners = Vec::with_capacity(arguments);
+        let mut first_insts = Vec::with_capacity(functions.len() + 1);
+        first_insts.push(0);
         for (function, id) in functions.iter().zip(0..) {
             first_ports.push(port_owners.len() as u32);
             port_owners.extend(std::iter::repeat_n(FunctionId(id), function.parameters.len() + 1));
@@ -90,6 +102,7 @@ impl Module {
             argument_owners,
             first_insts,
             scans,
+            _memory: Box::new(memory),
         }
     }
 
@@ -160,7 +173,7 @@ impl Module {
     #[inline(always)]
     fn view<'m>(&'m self, caller: FunctionId, info: &'m CallInfo) -> Call<'m> {
         let function = if let Callee::Direct(callee) = info.callee { Some(&self[callee]) } else { None };
-        let operands = self[caller].body.operands(info.inst);
+        let operands = self[caller].body.call_operands(info);
         let flags = match (info.callee, operands) {
             (Callee::Direct(callee), _) => self[callee].signature.flags,
             (Callee::Irregular, &[.., Value::Function(callee)]) => {

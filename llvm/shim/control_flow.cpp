@@ -30,5 +30,8 @@ void optimist_unreachable(LLVMValueRef I) {
   changeToUnreachable(unwrap<Instruction>(I), /*PreserveLCSSA=*/true);
 }
 
+// Nothing but each other may lead to the blocks.
+void optimist_delete_blocks(BasicBlock *const *Blocks, size_t Count) { DeleteDeadBlocks({Blocks, Count}); }
+
 void optimist_delete_unreachable_blocks(LLVMValueRef F) { EliminateUnreachableBlocks(*unwrap<Function>(F)); }
 }

@@ -4,8 +4,9 @@
 // That is why each has its own copy of the data layout, which caches struct layouts as it is used.
 #include "read.h"
 
+#include "symbols.h"
+#include "tables.h"
 #include "llvm/IR/Constants.h"
-#include "llvm/IR/GetElementPtrTypeIterator.h"
 #include "llvm/IR/InstrTypes.h"
 #include "llvm/IR/Instructions.h"
 #include "llvm/IR/Intrinsics.h"
@@ -13,6 +14,7 @@
 #include "llvm/IR/Operator.h"
 
 using namespace llvm;
+using namespace optimist;
 
 namespace {
 
@@ -25,6 +27,12 @@ template <typename T> RawSlice<T> slice(const SmallVectorImpl<T> &Items) {
   return {Items.data(), Items.size()};
 }
 
+// The C API's opcodes, by LLVM's own, which start at one.
+constexpr LLVMOpcode Opcodes[] = {
+#define HANDLE_INST(Number, Name, Class) LLVM##Name,
+#include "llvm/IR/Instruction.def"
+};
+
 bool isData(const Type *T, unsigned Depth = 0) {
   if (T->isIntegerTy() || T->isFloatingPointTy())
     return true;
@@ -32,7 +40,7 @@ bool isData(const Type *T, unsigned Depth = 0) {
          all_of(T->subtypes(), [&](const Type *Part) { return isData(Part, Depth + 1); });
 }
 
-RawType rawType(const Type *T) {
+LLVM_ATTRIBUTE_NOINLINE RawType rawType(const Type *T) {
   if (T->isPointerTy() && T->getPointerAddressSpace() <= MaxSpace)
     return {TypeKind::Pointer, static_cast<uint16_t>(T->getPointerAddressSpace())};
   if (T->isIntegerTy() && T->getIntegerBitWidth() <= 64)
@@ -44,9 +52,15 @@ RawType rawType(const Type *T) {
   return {isData(T) ? TypeKind::Data : TypeKind::Other, 0};
 }
 
-RawValue rawInt(int64_t Number, uint16_t Bits = 64) {
-  return {ValueKind::Int, {TypeKind::Int, Bits}, nullptr, Number};
+RawValue rawValue(ValueKind Kind, RawType T, uint32_t Index = 0, int64_t Number = 0) {
+  return {Kind, T.Kind, T.Number, Index, Number};
 }
+
+RawValue rawInt(int64_t Number, uint16_t Bits = 64) {
+  return rawValue(ValueKind::Int, {TypeKind::Int, Bits}, 0, Number);
+}
+
+uint32_t saturate(uint64_t Number) { return std::min<uint64_t>(Number, UINT32_MAX); }
 
 RawRange rawRange(const ConstantRange &Range) {
   if (Range.getBitWidth() > 64 || Range.isFullSet() || Range.isEmptySet())
@@ -58,11 +72,11 @@ RawLinkage rawLinkage(const GlobalValue &G) {
   if (G.isDeclaration())
     return G.hasExternalWeakLinkage() || G.isAbsoluteSymbolRef() ? RawLinkage::Optional
                                                                  : RawLinkage::Declared;
-  if (G.isInterposable() || G.hasAppendingLinkage())
+  if (G.hasAppendingLinkage())
     return RawLinkage::Replaceable;
-  if (!G.isDefinitionExact())
-    return RawLinkage::Equivalent;
-  return G.hasLocalLinkage() ? RawLinkage::Local : RawLinkage::Exported;
+  if (G.isDefinitionExact())
+    return G.hasLocalLinkage() ? RawLinkage::Local : RawLinkage::Exported;
+  return G.isInterposable() ? RawLinkage::Replaceable : RawLinkage::Equivalent;
 }
 
 uint8_t rawOrdering(AtomicOrdering Ordering) {
@@ -89,45 +103,45 @@ bool catchesAll(const LandingPadInst &Pad) {
 
 class Reader {
 public:
-  explicit Reader(const Module &M) : Layout(M.getDataLayout()) {}
+  Reader(const Module &M, Symbols &All)
+      : Layout(M.getDataLayout()), IndexBits(Layout.getIndexSizeInBits(0)), All(All), Hide(All) {}
 
   RawFunction function(const Function &F) {
-    Types.clear(), Insts.clear(), Operands.clear(), Labels.clear(), Promises.clear(), Callbacks.clear();
+    Types.clear(), Callbacks.clear();
     for (const Type *T : F.getFunctionType()->subtypes())
-      Types.push_back(rawType(T));
+      Types.push_back(type(T));
     callbacks(F);
-    BlockIds.resize(F.getMaxBlockNumber());
-    uint32_t Blocks = 0;
-    Edges = Calls = 0;
-    for (const BasicBlock &Block : F)
-      BlockIds[Block.getNumber()] = Blocks++;
-    for (const BasicBlock &Block : F)
-      for (const Instruction &I : Block)
-        instruction(I);
-    numberOperands();
+    if (F.getNumOperands() != 0)
+      Hide.operandsOf(F);
+    body(F);
     const StringRef Name = F.getIntrinsicID() ? Intrinsic::getBaseName(F.getIntrinsicID()) : StringRef();
     return {slice(Types),
-            slice(Insts),
-            slice(Operands),
-            slice(Labels),
+            {reinterpret_cast<const void *const *>(Locals.Values.data()), Locals.Values.size()},
+            Insts.slice(),
+            Operands.slice(),
+            Uses.slice(),
+            slice(References),
+            slice(Calls),
+            slice(Starts),
+            slice(Edges),
+            slice(Incoming),
             slice(Promises),
             slice(Callbacks),
             {Name.begin(), Name.size()},
             F.getAttributes().getRawPointer(),
-            Blocks,
-            Edges,
-            Calls,
             F.getAddressSpace(),
             rawLinkage(F),
             F.isVarArg(),
-            !F.hasLocalLinkage() || hasHiddenUses(F),
+            !F.hasLocalLinkage(),
             F.hasPrologueData() || F.hasGC()};
   }
 
   RawGlobal global(const GlobalVariable &G) {
     Pieces.clear();
-    if (G.hasInitializer())
+    if (G.hasInitializer()) {
       pieces(*G.getInitializer(), 0, 0);
+      Hide.operandsOf(G);
+    }
     const uint64_t Size =
         G.getValueType()->isSized() ? bytes(Layout.getTypeAllocSize(G.getValueType())) : Unknown;
     return {slice(Pieces),
@@ -139,7 +153,7 @@ public:
             G.isThreadLocal(),
             G.hasSection(),
             G.hasDefinitiveInitializer() && !G.hasAppendingLinkage(),
-            !G.hasLocalLinkage() || G.hasSection() || G.isExternallyInitialized() || hasHiddenUses(G)};
+            !G.hasLocalLinkage() || G.hasSection() || G.isExternallyInitialized()};
   }
 
   uint64_t pointeeSize(Type *T) const {
@@ -149,52 +163,63 @@ public:
 
 private:
   const DataLayout Layout;
+  const unsigned IndexBits; // Of address space 0.
+  const Symbols &All;
+  Hider Hide;
+  TypeCache<RawType> Kinds;
+  TypeCache<uint64_t> StoreSizes, Strides;
+  TypeCache<const StructLayout *> Structs;
+
+  Numbering Locals;
+  Buffer<RawInst> Insts;
+  Buffer<RawValue> Operands;
+  Buffer<RawUse> Uses;
   SmallVector<RawType, 0> Types;
-  SmallVector<RawInst, 0> Insts;
-  SmallVector<RawValue, 0> Operands;
-  SmallVector<uint32_t, 0> Labels, BlockIds;
+  SmallVector<RawReference, 0> References;
+  SmallVector<RawCall, 0> Calls;
+  SmallVector<RawBlockStart, 0> Starts;
+  SmallVector<RawEdge, 0> Edges;
+  SmallVector<uint32_t, 0> Incoming, BlockIds;
   SmallVector<RawPromises, 0> Promises;
   SmallVector<int64_t, 0> Callbacks;
   SmallVector<RawPiece, 0> Pieces;
-  DenseMap<const void *, uint32_t> Numbers;
-  const Instruction *Previous = nullptr;
-  uint32_t Edges = 0, Calls = 0;
-
   SmallVector<std::pair<unsigned, MDNode *>> Attached;
+  // The instruction that is being read.
+  uint32_t Current = 0;
 
   static uint64_t bytes(TypeSize Size) { return Size.isScalable() ? Unknown : Size.getFixedValue(); }
 
-  // Whether a use would not appear in a body as this very function or global.
-  bool hasHiddenUses(const Constant &C) const {
-    return any_of(C.users(), [&](const User *U) {
-      if (isa<Instruction>(U))
-        return false;
-      if (isa<ConstantExpr>(U) && value(*U).Kind == ValueKind::Global)
-        return hasHiddenUses(cast<Constant>(*U));
-      return !isa<Constant>(U) || isa<GlobalValue>(U) || cast<Constant>(U)->isConstantUsed();
-    });
+  LLVM_ATTRIBUTE_ALWAYS_INLINE RawType type(const Type *T) {
+    return Kinds.get(T, [&] { return rawType(T); });
   }
 
-  LLVM_ATTRIBUTE_ALWAYS_INLINE RawValue value(const Value &V) const {
-    return isa<Instruction>(V) ? RawValue{ValueKind::Inst, {}, &V, 0} : nonInstruction(V);
+  uint64_t storeSize(Type *T) {
+    return StoreSizes.get(T, [&] { return bytes(Layout.getTypeStoreSize(T)); });
   }
 
-  RawValue nonInstruction(const Value &V) const {
-    if (const auto *Arg = dyn_cast<Argument>(&V))
-      return {ValueKind::Argument, {}, &V, Arg->getArgNo()};
-    const RawType T = rawType(V.getType());
+  uint64_t stride(Type *T) {
+    return Strides.get(T, [&] { return bytes(Layout.getTypeAllocSize(T)); });
+  }
+
+  uint64_t fieldOffset(StructType *T, unsigned Field) {
+    return bytes(Structs.get(T, [&] { return Layout.getStructLayout(T); })->getElementOffset(Field));
+  }
+
+  // A value that is neither an instruction nor an argument.
+  RawValue constant(const Value &V) {
+    const RawType T = type(V.getType());
+    if (isa<Function>(V))
+      return rawValue(ValueKind::Function, T, All.Numbers[V]);
     if (const auto *Int = dyn_cast<ConstantInt>(&V); Int && T.Kind == TypeKind::Int)
       return rawInt(Int->getSExtValue(), T.Number);
+    if (T.Kind == TypeKind::Pointer && isa<ConstantPointerNull>(V))
+      return rawValue(ValueKind::Null, T);
     if (const auto *Real = dyn_cast<ConstantFP>(&V);
         Real && (T.Kind == TypeKind::Single || T.Kind == TypeKind::Double))
-      return {ValueKind::Float, T, &V,
-              static_cast<int64_t>(Real->getValueAPF().bitcastToAPInt().getZExtValue())};
+      return rawValue(ValueKind::Float, T, 0,
+                      static_cast<int64_t>(Real->getValueAPF().bitcastToAPInt().getZExtValue()));
     if (isa<UndefValue>(V))
-      return {isa<PoisonValue>(V) ? ValueKind::Poison : ValueKind::Undef, T, &V, 0};
-    if (isa<Function>(V))
-      return {ValueKind::Function, T, &V, 0};
-    if (T.Kind == TypeKind::Pointer && isa<ConstantPointerNull>(V))
-      return {ValueKind::Null, T, &V, 0};
+      return rawValue(isa<PoisonValue>(V) ? ValueKind::Poison : ValueKind::Undef, T);
     return address(V, T);
   }
 
@@ -214,21 +239,19 @@ private:
       Base = cast<User>(Base)->getOperand(0);
     }
     if (isa<GlobalVariable>(Base))
-      return {ValueKind::Global, T, Base, static_cast<int64_t>(Offset)};
-    return {ValueKind::Opaque, T, &V, 0};
+      return rawValue(ValueKind::Global, T, All.Numbers[*Base] - All.Functions, static_cast<int64_t>(Offset));
+    return rawValue(ValueKind::Opaque, T);
   }
 
   void pieces(const Constant &C, uint64_t Offset, unsigned Depth) {
     Type *T = C.getType();
-    const uint64_t Size = bytes(Layout.getTypeStoreSize(T));
+    const uint64_t Size = storeSize(T);
     if (Size == 0 || Size == Unknown)
       return;
     if (isa<ConstantStruct, ConstantArray>(C) && Depth < MaxDepth) {
       auto *Struct = dyn_cast<StructType>(T);
       for (const unsigned Index : seq(C.getNumOperands())) {
-        const uint64_t At = Struct
-                                ? Layout.getStructLayout(Struct)->getElementOffset(Index).getFixedValue()
-                                : Index * Layout.getTypeAllocSize(T->getArrayElementType()).getFixedValue();
+        const uint64_t At = Struct ? fieldOffset(Struct, Index) : Index * stride(T->getArrayElementType());
         pieces(*cast<Constant>(C.getOperand(Index)), Offset + At, Depth + 1);
       }
       return;
@@ -237,7 +260,7 @@ private:
     const auto *Data = dyn_cast<ConstantDataArray>(&C);
     const bool IsPlain =
         Data && Layout.isLittleEndian() && sys::IsLittleEndianHost && Data->getRawDataValues().size() == Size;
-    Pieces.push_back({Offset, Size, IsPlain ? Data->getRawDataValues().data() : nullptr, value(C),
+    Pieces.push_back({Offset, Size, IsPlain ? Data->getRawDataValues().data() : nullptr, constant(C),
                       isa<ConstantAggregateZero>(C)});
   }
 
@@ -263,44 +286,90 @@ private:
     }
   }
 
+  static const ConstantInt *smallInt(const Value &V) {
+    const auto *Int = dyn_cast<ConstantInt>(&V);
+    return Int && Int->getBitWidth() <= 64 && Int->getType()->isIntegerTy() ? Int : nullptr;
+  }
+
+  // Adds an operand to the current instruction, unless it is a label.
+  LLVM_ATTRIBUTE_ALWAYS_INLINE void operand(const Value &V) {
+    if (isa<Instruction>(V)) {
+      const uint32_t Number = Locals[V];
+      Operands.push(rawValue(ValueKind::Inst, {}, Number));
+      Uses.push({Number, Current});
+    } else if (const auto *Arg = dyn_cast<Argument>(&V)) {
+      Operands.push(rawValue(ValueKind::Argument, {}, Arg->getArgNo()));
+      Uses.push({static_cast<uint32_t>(Locals.Values.size()) + Arg->getArgNo(), Current});
+    } else if (const ConstantInt *Int = smallInt(V)) {
+      Operands.push(rawInt(Int->getSExtValue(), Int->getBitWidth()));
+    } else if (!isa<BasicBlock>(V)) {
+      otherOperand(V);
+    }
+  }
+
+  LLVM_ATTRIBUTE_NOINLINE void otherOperand(const Value &V) {
+    const RawValue Raw = constant(V);
+    if (Raw.Kind == ValueKind::Function || Raw.Kind == ValueKind::Global)
+      References.push_back({Current, Operands.size()});
+    else if (Raw.Kind == ValueKind::Opaque && isa<Constant>(V) && !isa<GlobalValue>(V))
+      Hide.operandsOf(cast<Constant>(V));
+    Operands.push(Raw);
+  }
+
+  LLVM_ATTRIBUTE_ALWAYS_INLINE void operands(ArrayRef<Use> Some) {
+    for (const Use &One : Some)
+      operand(*One.get());
+  }
+
   // Writes the base, the constant offset, and an index and a scale for each other part.
   bool gep(const GetElementPtrInst &Gep) {
-    if (!Gep.getType()->isPointerTy())
+    const unsigned Space = Gep.getAddressSpace();
+    const unsigned Bits = Space == 0 ? IndexBits : Layout.getIndexSizeInBits(Space);
+    if (!Gep.getType()->isPointerTy() || (Bits > 64 && Gep.hasIndices()))
       return false;
-    const unsigned Bits = Layout.getIndexSizeInBits(Gep.getAddressSpace());
-    const size_t First = Operands.size();
-    Operands.append({value(*Gep.getPointerOperand()), rawInt(0)});
+    const size_t First = Operands.size(), FirstUse = Uses.size(), FirstReference = References.size();
+    operand(*Gep.getPointerOperand());
+    Operands.push(rawInt(0));
     uint64_t Offset = 0;
-    for (auto Step = gep_type_begin(Gep); Step != gep_type_end(Gep); ++Step) {
-      const RawValue Index = value(*Step.getOperand());
-      StructType *Struct = Step.getStructTypeOrNull();
-      const uint64_t Bytes = bytes(Struct ? Layout.getStructLayout(Struct)->getElementOffset(Index.Number)
-                                          : Step.getSequentialElementStride(Layout));
-      if (Bytes == Unknown || Bits > 64) {
-        Operands.resize(First);
+    Type *Within = nullptr;
+    for (const Value *Index : Gep.indices()) {
+      const ConstantInt *Int = smallInt(*Index);
+      uint64_t Bytes = 0, Count = Int ? Int->getSExtValue() : 0;
+      if (!Within) {
+        Within = Gep.getSourceElementType();
+        Bytes = stride(Within);
+      } else if (auto *Struct = dyn_cast<StructType>(Within)) {
+        Within = Struct->getElementType(Count);
+        Bytes = fieldOffset(Struct, std::exchange(Count, 1));
+      } else {
+        // A vector's elements have no padding between them.
+        const bool IsPacked = Within->isVectorTy();
+        Within = Within->getContainedType(0);
+        Bytes = IsPacked ? storeSize(Within) : stride(Within);
+      }
+      if (Bytes == Unknown) {
+        Operands.truncate(First), Uses.truncate(FirstUse), References.truncate(FirstReference);
         return false;
       }
-      if (Struct)
-        Offset += Bytes;
-      else if (Index.Kind == ValueKind::Int)
-        Offset += Bytes * static_cast<uint64_t>(Index.Number);
-      else
-        Operands.append({Index, rawInt(static_cast<int64_t>(Bytes))});
+      Offset += Bytes * Count;
+      if (!Int) {
+        operand(*Index);
+        Operands.push(rawInt(static_cast<int64_t>(Bytes)));
+      }
     }
     Operands[First + 1].Number = SignExtend64(Offset, std::min(Bits, 64U));
     return true;
   }
 
-  template <typename T> void access(RawInst &Raw, const T &I, Type *Accessed, AtomicOrdering Ordering) const {
-    Raw.Number = bytes(Layout.getTypeStoreSize(Accessed));
+  template <typename T> void access(RawInst &Raw, const T &I, Type *Accessed, AtomicOrdering Ordering) {
+    Raw.Number = saturate(storeSize(Accessed));
     Raw.AlignLog2 = Log2(I.getAlign());
     Raw.Ordering = rawOrdering(Ordering);
     Raw.Flags |=
         (I.isVolatile() ? Volatile : 0) | (I.getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0);
   }
 
-  // Returns the flags that a load's metadata adds.
-  uint16_t promises(const Instruction &Load) {
+  void promises(RawInst &Inst, const Instruction &Load) {
     const auto Number = [](const MDNode *Node) {
       return mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue();
     };
@@ -329,120 +398,174 @@ private:
       HasAny = true;
     }
     if (!HasAny)
-      return 0;
+      return;
+    Inst.Detail = Promises.size();
+    Inst.Flags |= MayPoison;
     Promises.push_back(Raw);
-    return HasPromises | MayPoison;
   }
 
   void call(RawInst &Raw, const CallBase &Call) {
-    Calls++;
     const auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
     const bool Differs = Callee && (Callee->getFunctionType() != Call.getFunctionType() ||
                                     Callee->getCallingConv() != Call.getCallingConv());
-    Raw.Attributes = Call.getAttributes().getRawPointer();
-    Raw.Number = Call.arg_size();
-    Raw.Flags |= (Differs || hasActiveBundle(Call) ? Special : 0) | (Call.isInlineAsm() ? Assembly : 0) |
-                 (Call.isMustTailCall() ? MustTail : 0) | (Call.isTailCall() ? Tail : 0);
-    if (Call.hasMetadataOtherThanDebugLoc() && Call.hasPoisonGeneratingMetadata())
+    const CalleeKind Kind = Differs || hasActiveBundle(Call) ? CalleeKind::Irregular
+                            : Callee                         ? CalleeKind::Direct
+                            : Call.isInlineAsm()             ? CalleeKind::Assembly
+                                                             : CalleeKind::Indirect;
+    operands({Call.op_begin(), Call.op_end() - 1});
+    if (Kind == CalleeKind::Direct)
+      Operands.push(rawValue(ValueKind::Function, {}, All.Numbers[*Callee]));
+    else
+      operand(*Call.getCalledOperand());
+    Raw.Detail = Calls.size();
+    Calls.push_back({Call.getAttributes().getRawPointer(), Current, Call.arg_size(), Raw.FirstOperand,
+                     Operands.size(), Kind});
+    if (const auto *Plain = dyn_cast<CallInst>(&Call))
+      Raw.Flags |= (Plain->isMustTailCall() ? MustTail : 0) | (Plain->isTailCall() ? Tail : 0);
+    if (Raw.Type.Kind != TypeKind::Void && Call.hasMetadataOtherThanDebugLoc() &&
+        Call.hasPoisonGeneratingMetadata())
       Raw.Flags |= MayPoison;
   }
 
   // Fills in what is particular to the instruction. Returns whether that includes its operands.
-  bool particulars(RawInst &Raw, const Instruction &I) {
-    if (const auto *Load = dyn_cast<LoadInst>(&I)) {
-      access(Raw, *Load, I.getType(), Load->getOrdering());
-      Raw.Flags |= I.hasMetadataOtherThanDebugLoc() ? promises(I) : 0;
-    } else if (const auto *Gep = dyn_cast<GetElementPtrInst>(&I)) {
-      const GEPNoWrapFlags Wrap = Gep->getNoWrapFlags();
+  LLVM_ATTRIBUTE_ALWAYS_INLINE bool particulars(RawInst &Raw, const Instruction &I) {
+    switch (I.getOpcode()) {
+    case Instruction::Load: {
+      const auto &Load = cast<LoadInst>(I);
+      access(Raw, Load, I.getType(), Load.getOrdering());
+      if (I.hasMetadataOtherThanDebugLoc())
+        promises(Raw, I);
+      operand(*Load.getPointerOperand());
+      return true;
+    }
+    case Instruction::Store: {
+      const auto &Store = cast<StoreInst>(I);
+      access(Raw, Store, Store.getValueOperand()->getType(), Store.getOrdering());
+      operand(*Store.getValueOperand());
+      operand(*Store.getPointerOperand());
+      return true;
+    }
+    case Instruction::GetElementPtr: {
+      const GEPNoWrapFlags Wrap = cast<GEPOperator>(I).getNoWrapFlags();
+      const bool IsTakenApart = gep(cast<GetElementPtrInst>(I));
       Raw.Flags |= (Wrap.hasNoUnsignedWrap() ? NoUnsignedWrap : 0) |
                    (Wrap.hasNoUnsignedSignedWrap() ? NoSignedWrap : 0) | (Wrap.isInBounds() ? InBounds : 0) |
-                   (gep(*Gep) ? 0 : Special);
-      return !(Raw.Flags & Special);
-    } else if (const auto *Store = dyn_cast<StoreInst>(&I)) {
-      access(Raw, *Store, Store->getValueOperand()->getType(), Store->getOrdering());
-    } else if (isa<CallInst, InvokeInst>(I)) {
+                   (IsTakenApart ? 0 : Special);
+      return IsTakenApart;
+    }
+    case Instruction::Call:
+    case Instruction::Invoke:
       call(Raw, cast<CallBase>(I));
-    } else if (const auto *Compare = dyn_cast<ICmpInst>(&I)) {
-      Raw.Number = Compare->getPredicate() - CmpInst::FIRST_ICMP_PREDICATE;
-    } else if (const auto *Phi = dyn_cast<PHINode>(&I)) {
-      for (const BasicBlock *Block : Phi->blocks())
-        Labels.push_back(BlockIds[Block->getNumber()]);
-    } else if (const auto *Wrapping = dyn_cast<OverflowingBinaryOperator>(&I)) {
-      Raw.Flags |= (Wrapping->hasNoUnsignedWrap() ? NoUnsignedWrap : 0) |
-                   (Wrapping->hasNoSignedWrap() ? NoSignedWrap : 0);
-    } else if (const auto *Alloca = dyn_cast<AllocaInst>(&I)) {
-      const std::optional<TypeSize> Size = Alloca->getAllocationSize(Layout);
-      Raw.Number = Size ? bytes(*Size) : Unknown;
-      Raw.AlignLog2 = Log2(Alloca->getAlign());
-    } else if (const auto *Switch = dyn_cast<SwitchInst>(&I)) {
-      Operands.push_back(value(*Switch->getCondition()));
-      for (const auto &Case : Switch->cases())
-        Operands.push_back(value(*Case.getCaseValue()));
       return true;
-    } else if (const auto *Extract = dyn_cast<ExtractValueInst>(&I)) {
-      Raw.Number = Extract->getNumIndices() == 1 ? Extract->getIndices()[0] : Unknown;
-    } else if (const auto *Insert = dyn_cast<InsertValueInst>(&I)) {
-      Raw.Number = Insert->getNumIndices() == 1 ? Insert->getIndices()[0] : Unknown;
-    } else if (const auto *Pad = dyn_cast<LandingPadInst>(&I)) {
-      Raw.Flags |= catchesAll(*Pad) ? Special : 0;
-    } else if (const auto *Update = dyn_cast<AtomicRMWInst>(&I)) {
-      access(Raw, *Update, I.getType(), Update->getOrdering());
-    } else if (const auto *Swap = dyn_cast<AtomicCmpXchgInst>(&I)) {
-      access(Raw, *Swap, Swap->getNewValOperand()->getType(), Swap->getMergedOrdering());
-    } else if (const auto *Fence = dyn_cast<FenceInst>(&I)) {
-      Raw.Flags |= Fence->getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0;
+    case Instruction::Br:
+      if (cast<BranchInst>(I).isConditional())
+        operand(*cast<BranchInst>(I).getCondition());
+      return true;
+    case Instruction::Switch:
+      operand(*cast<SwitchInst>(I).getCondition());
+      for (const auto &Case : cast<SwitchInst>(I).cases())
+        otherOperand(*Case.getCaseValue());
+      return true;
+    case Instruction::ICmp:
+      Raw.Number = cast<ICmpInst>(I).getPredicate() - CmpInst::FIRST_ICMP_PREDICATE;
+      break;
+    case Instruction::PHI:
+      Raw.Detail = Incoming.size();
+      for (const BasicBlock *Block : cast<PHINode>(I).blocks())
+        Incoming.push_back(BlockIds[Block->getNumber()]);
+      break;
+    case Instruction::Alloca: {
+      const std::optional<TypeSize> Size = cast<AllocaInst>(I).getAllocationSize(Layout);
+      Raw.Number = saturate(Size ? bytes(*Size) : Unknown);
+      Raw.AlignLog2 = Log2(cast<AllocaInst>(I).getAlign());
+      break;
+    }
+    case Instruction::ExtractValue:
+      Raw.Number = onlyIndex(cast<ExtractValueInst>(I).getIndices());
+      break;
+    case Instruction::InsertValue:
+      Raw.Number = onlyIndex(cast<InsertValueInst>(I).getIndices());
+      break;
+    case Instruction::LandingPad:
+      Raw.Flags |= catchesAll(cast<LandingPadInst>(I)) ? Special : 0;
+      break;
+    case Instruction::AtomicRMW:
+      access(Raw, cast<AtomicRMWInst>(I), I.getType(), cast<AtomicRMWInst>(I).getOrdering());
+      break;
+    case Instruction::AtomicCmpXchg: {
+      const auto &Swap = cast<AtomicCmpXchgInst>(I);
+      access(Raw, Swap, Swap.getNewValOperand()->getType(), Swap.getMergedOrdering());
+      break;
+    }
+    case Instruction::Fence:
+      Raw.Flags |= cast<FenceInst>(I).getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0;
+      break;
+    default:
+      if (const auto *Wrapping = dyn_cast<OverflowingBinaryOperator>(&I))
+        Raw.Flags |= (Wrapping->hasNoUnsignedWrap() ? NoUnsignedWrap : 0) |
+                     (Wrapping->hasNoSignedWrap() ? NoSignedWrap : 0);
     }
     return false;
   }
 
-  // Most results have one use, in the next instruction. Only the others go into the map.
-  void number(const Instruction &I, MutableArrayRef<RawValue> Own) {
-    if (Previous) {
-      const auto Number = static_cast<uint32_t>(Insts.size() - 2);
-      auto *Use = find_if(Own, [&](const RawValue &Operand) { return Operand.Handle == Previous; });
-      if (Use != Own.end() && Previous->hasOneUse())
-        *Use = {ValueKind::Inst, {}, nullptr, Number};
-      else
-        Numbers.try_emplace(Previous, Number);
-    }
-    Previous = I.use_empty() ? nullptr : &I;
+  static uint32_t onlyIndex(ArrayRef<unsigned> Indices) {
+    return Indices.size() == 1 ? Indices[0] : UINT32_MAX;
   }
 
-  void numberOperands() {
-    if (Previous)
-      Numbers.try_emplace(std::exchange(Previous, nullptr), Insts.size() - 1);
-    for (RawValue &Operand : Operands)
-      if (Operand.Kind == ValueKind::Inst && Operand.Handle)
-        Operand.Number = Numbers.lookup(Operand.Handle);
-    Numbers.clear();
-  }
-
-  void instruction(const Instruction &I) {
-    RawInst &Raw = Insts.emplace_back();
-    const size_t FirstOperand = Operands.size(), FirstLabel = Labels.size();
-    Raw.Handle = wrap(&I);
-    Raw.Type = rawType(I.getType());
-    Raw.Opcode = LLVMGetInstructionOpcode(Raw.Handle);
+  LLVM_ATTRIBUTE_ALWAYS_INLINE void instruction(const Instruction &I, uint32_t Block) {
+    RawInst Raw{Opcodes[I.getOpcode() - 1], 0, Block, UINT32_MAX, Operands.size(),
+                type(I.getType()),          0, 0,     0};
     // Every optional flag is one that can make poison, or a fast-math flag.
     Raw.Flags = (I.use_empty() ? 0 : Used) | (I.getRawSubclassOptionalData() ? MayPoison : 0);
     if (Raw.Flags & MayPoison && isa<FPMathOperator>(I))
       Raw.Flags |= FastMath | (I.hasNoNaNs() ? NoNaN : 0) | (I.hasNoInfs() ? NoInfinity : 0);
     if (!particulars(Raw, I))
-      for (const Value *Operand : I.operand_values())
-        if (!isa<BasicBlock>(Operand))
-          Operands.push_back(value(*Operand));
-    if (I.isTerminator()) {
-      Raw.Flags |= EndsBlock;
-      Edges += I.getNumSuccessors();
-      for (const unsigned Index : seq(I.getNumSuccessors()))
-        Labels.push_back(BlockIds[I.getSuccessor(Index)->getNumber()]);
+      operands({I.op_begin(), I.op_end()});
+    Insts.push(Raw);
+  }
+
+  template <typename Terminator> void edges(const Terminator &I, uint32_t Block) {
+    for (const unsigned Index : seq(I.getNumSuccessors()))
+      Edges.push_back({Block, BlockIds[I.getSuccessor(Index)->getNumber()]});
+  }
+
+  // Numbers the blocks and the instructions, and returns the number of LLVM's operands.
+  size_t number(const Function &F) {
+    size_t Count = 0;
+    BlockIds.resize_for_overwrite(F.getMaxBlockNumber());
+    for (const BasicBlock &Block : F) {
+      BlockIds[Block.getNumber()] = Starts.size();
+      Starts.push_back({static_cast<uint32_t>(Locals.Values.size()), 0});
+      for (const Instruction &I : Block) {
+        // Instructions mostly lie in memory in their order, and each link of the list is a miss without this.
+        for (const unsigned Ahead : {1024, 1088, 1152})
+          __builtin_prefetch(reinterpret_cast<const char *>(&I) + Ahead);
+        Locals.Values.push_back(&I);
+        Count += I.getNumOperands();
+      }
     }
-    const auto Own = MutableArrayRef<RawValue>(Operands).drop_front(FirstOperand);
-    number(I, Own);
-    for (const RawValue &Operand : Own)
-      Raw.HasSymbols |= Operand.Kind == ValueKind::Function || Operand.Kind == ValueKind::Global;
-    Raw.Operands = Operands.size() - FirstOperand;
-    Raw.Labels = Labels.size() - FirstLabel;
+    Starts.push_back({static_cast<uint32_t>(Locals.Values.size()), 0});
+    Locals.index();
+    return Count;
+  }
+
+  void body(const Function &F) {
+    Locals.Values.clear(), References.clear(), Calls.clear(), Starts.clear(), Edges.clear();
+    Incoming.clear(), Promises.clear();
+    const size_t Count = F.empty() ? 0 : number(F);
+    // A getelementptr has up to two operands for each of LLVM's. A switch has one for each label.
+    Insts.reset(Locals.Values.size()), Operands.reset(2 * Count), Uses.reset(Count);
+    Current = 0;
+    for (uint32_t Block = 0; Block + 1 < Starts.size(); Block++) {
+      for (const uint32_t End = Starts[Block + 1].Inst; Current < End; Current++)
+        instruction(*cast<Instruction>(Locals.Values[Current]), Block);
+      const auto &Last = *cast<Instruction>(Locals.Values[Current - 1]);
+      if (const auto *Branch = dyn_cast<BranchInst>(&Last))
+        edges(*Branch, Block);
+      else
+        edges(Last, Block);
+      Starts[Block + 1].Edge = Edges.size();
+    }
   }
 };
 
@@ -450,7 +573,7 @@ private:
 
 extern "C" {
 
-Reader *optimist_reader_new(LLVMModuleRef M) { return new Reader(*unwrap(M)); }
+Reader *optimist_reader_new(LLVMModuleRef M, Symbols *All) { return new Reader(*unwrap(M), *All); }
 
 void optimist_reader_drop(Reader *R) { delete R; }
 

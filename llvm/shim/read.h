@@ -5,20 +5,21 @@
 #include <cstddef>
 #include <cstdint>
 
-enum class TypeKind : uint16_t { Void, Int, Pointer, Single, Double, Float, Data, Other };
+enum class TypeKind : uint8_t { Void, Int, Pointer, Single, Double, Float, Data, Other };
 
 struct RawType {
   TypeKind Kind;
   uint16_t Number; // Bits or address space.
 };
 
-enum class ValueKind : uint32_t { Inst, Argument, Int, Float, Function, Global, Null, Undef, Poison, Opaque };
+enum class ValueKind : uint8_t { Inst, Argument, Int, Float, Function, Global, Null, Undef, Poison, Opaque };
 
 struct RawValue {
   ValueKind Kind;
-  RawType Type;
-  const void *Handle;
-  int64_t Number; // Index, value, encoding or offset.
+  TypeKind Type;
+  uint16_t TypeNumber;
+  uint32_t Index; // Of the instruction, argument, function or global.
+  int64_t Number; // Value, encoding or offset.
 };
 
 // The low eight bits and the high three are optimist_ir::InstFlags.
@@ -32,28 +33,47 @@ enum InstFlag : uint16_t {
   SingleThread = 64,
   Used = 128,
   Volatile = 256,
-  // A call: irregular. A getelementptr: not taken apart. A landingpad: it catches all.
+  // A getelementptr: not taken apart. A landingpad: it catches all.
   Special = 512,
-  Assembly = 1024,
-  HasPromises = 2048,
-  EndsBlock = 4096,
   FastMath = 8192,
   NoNaN = 16384,
   NoInfinity = 32768,
 };
 
 struct RawInst {
-  LLVMValueRef Handle;
-  const void *Attributes; // Of a call.
-  uint64_t Number;        // Bytes, argument count, predicate or index.
-  RawType Type;
   LLVMOpcode Opcode;
-  uint32_t Operands;
-  uint32_t Labels; // Successors or incoming blocks.
+  uint32_t Number; // Bytes, predicate or index. The largest stands for any that is unknown or too large.
+  uint32_t Block, Detail, FirstOperand;
+  RawType Type;
   uint16_t Flags;
   uint8_t AlignLog2;
   uint8_t Ordering; // As optimist_ir::Ordering.
-  bool HasSymbols;  // Whether an operand may be a function or a global.
+};
+
+enum class CalleeKind : uint32_t { Direct, Indirect, Assembly, Irregular };
+
+struct RawCall {
+  const void *Attributes;
+  uint32_t Inst, Arguments, FirstOperand, EndOperand;
+  CalleeKind Kind;
+};
+
+// An operand that is a function or a global, other than a direct call's callee.
+struct RawReference {
+  uint32_t Inst, Operand;
+};
+
+// These three are optimist_ir::Use, BlockStart and FlowEdge.
+struct RawUse {
+  uint32_t Used, User;
+};
+
+struct RawBlockStart {
+  uint32_t Inst, Edge;
+};
+
+struct RawEdge {
+  uint32_t From, To;
 };
 
 struct RawRange {
@@ -76,18 +96,23 @@ enum class RawLinkage : uint8_t { Local, Exported, Equivalent, Replaceable, Decl
 
 struct RawFunction {
   RawSlice<RawType> Types; // The result's, then the parameters'.
+  RawSlice<const void *> Handles;
   RawSlice<RawInst> Insts;
   RawSlice<RawValue> Operands;
-  RawSlice<uint32_t> Labels;
+  RawSlice<RawUse> Uses;
+  RawSlice<RawReference> References;
+  RawSlice<RawCall> Calls;
+  RawSlice<RawBlockStart> Starts;
+  RawSlice<RawEdge> Edges;
+  RawSlice<uint32_t> Incoming;
   RawSlice<RawPromises> Promises;
   // For each callback: the callee, whether varargs follow, the payload's length, and the payload.
   RawSlice<int64_t> Callbacks;
   RawSlice<char> Intrinsic;
   const void *Attributes;
-  uint32_t Blocks, Edges, Calls;
   uint32_t Space;
   RawLinkage Linkage;
-  bool Variadic, HiddenUses, HiddenCode;
+  bool Variadic, Visible, HiddenCode;
 };
 
 struct RawPiece {
@@ -102,5 +127,5 @@ struct RawGlobal {
   uint64_t Size, Align;
   uint32_t Space;
   RawLinkage Linkage;
-  bool Constant, ThreadLocal, Section, Definitive, HiddenUses;
+  bool Constant, ThreadLocal, Section, Definitive, Visible;
 };

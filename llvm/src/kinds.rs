@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 pub(crate) struct Kinds {
     /// By kind, its flag if it has one.
     flags: Vec<Flags>,
+    /// By the number of a flag's bit, its kind.
+    kinds: [u32; 64],
     pub align: u32,
     pub captures: u32,
     pub dereferenceable: u32,
@@ -16,14 +18,16 @@ pub(crate) struct Kinds {
 }
 
 pub(crate) static KINDS: LazyLock<Kinds> = LazyLock::new(|| {
-    let mut flags = Vec::new();
+    let (mut flags, mut kinds) = (Vec::new(), [0; 64]);
     for (name, flag) in Flags::all().iter_names() {
         let kind = named(&name.to_lowercase()) as usize;
         flags.resize(flags.len().max(kind + 1), Flags::empty());
         flags[kind] = flag;
+        kinds[flag.bits().trailing_zeros() as usize] = kind as u32;
     }
     Kinds {
         flags,
+        kinds,
         align: named("align"),
         captures: named("captures"),
         dereferenceable: named("dereferenceable"),
@@ -47,6 +51,8 @@ impl Kinds {
 
     /// The kinds of `flags`.
     pub fn of(&self, flags: Flags) -> impl Iterator<Item = u32> {
-        self.flags.iter().zip(0..).filter(move |(flag, _)| flag.intersects(flags)).map(|(_, kind)| kind)
+        let present = |bits: u64| (bits != 0).then_some(bits);
+        std::iter::successors(present(flags.bits()), move |bits| present(bits & (bits - 1)))
+            .map(|bits| self.kinds[bits.trailing_zeros() as usize])
     }
 }

@@ -13,8 +13,8 @@ use std::cell::RefCell;
 pub(crate) struct Handles {
     pub functions: Vec<LLVMValueRef>,
     pub globals: Vec<LLVMValueRef>,
-    /// By function.
-    pub insts: Vec<Vec<LLVMValueRef>>,
+    /// By function. They lie in the snapshot's memory, and must not be used after it is gone.
+    pub insts: Vec<&'static [LLVMValueRef]>,
 }
 
 impl Handles {

@@ -98,7 +98,7 @@ fn plan_machine(mut solution: &Solution<'_>, kernel: &Kernel, plan: &mut Plan) {
     let (name, at) = (kernel.name(module), Position::Value(kernel.init));
     let regions = solution.get::<ReachedRegions>(kernel.function);
     let is_wrapper =
-        |&id: &FunctionId| module[id].result == Type::Void && module[id].parameters == [Type::Int(16), I32];
+        |&id: &FunctionId| module[id].result == Type::Void && *module[id].parameters == [Type::Int(16), I32];
     let wrappers: Vec<_> =
         regions.members().into_iter().flatten().filter_map(|it| it.1.filter(is_wrapper)).collect();
     let is_hidden = solution.get::<Behaviour>(kernel.function).contains(Effects::HIDES_REGIONS);

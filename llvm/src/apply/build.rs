@@ -109,7 +109,7 @@ impl Applier<'_> {
                     assert!(is_set, "an integer starts at offset {offset} of the initializer");
                 }
                 Build::Copy(function, suffix) => {
-                    let mut insts = self.handles.insts[function.index()].clone();
+                    let mut insts = self.handles.insts[function.index()].to_vec();
                     let (original, suffix) = (self.handles.function(function), c_string(suffix));
                     let copy = optimist_copy(original, suffix.as_ptr(), insts.as_mut_ptr(), insts.len());
                     self.built.copies.insert(copy, insts);

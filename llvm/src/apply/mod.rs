@@ -5,6 +5,7 @@
 mod attributes;
 mod build;
 mod checks;
+mod cuts;
 mod steps;
 mod variants;
 
@@ -25,7 +26,7 @@ pub(crate) struct Applier<'a> {
     annotator: attributes::Annotator<'a>,
     /// What stands for a value whose uses were replaced.
     replaced: FxHashMap<LLVMValueRef, LLVMValueRef>,
-    deferred: steps::Deferred,
+    deferred: cuts::Deferred,
     built: build::Built,
 }
 
@@ -78,7 +79,6 @@ impl<'a> Applier<'a> {
                     LLVMSetMetadata(self.handles.inst(site), kind, LLVMMetadataAsValue(self.context, empty));
                 },
                 Edit::Rewrite(rewrite) => {
-                    self.annotator.flush();
                     self.rewrite(rewrite);
                     changed = Changed::Code;
                 }

@@ -6,25 +6,9 @@ use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use optimist_ir::{BlockId, FloatKind, FunctionId, Op, Operand, Rewrite, Site, Step, Type, Value};
-use std::collections::BTreeSet;
 
 unsafe extern "C" {
-    fn optimist_jump(terminator: LLVMValueRef, target: LLVMBasicBlockRef);
-    fn optimist_drop_unwind_edge(invoke: LLVMValueRef);
-    fn optimist_unreachable(inst: LLVMValueRef);
-    fn optimist_delete_unreachable_blocks(function: LLVMValueRef);
     fn optimist_privatize(function: LLVMValueRef);
-}
-
-/// The steps that delete instructions.
-#[derive(Default)]
-pub(super) struct Deferred {
-    erased: Vec<LLVMValueRef>,
-    jumps: Vec<(LLVMValueRef, LLVMBasicBlockRef)>,
-    invokes: Vec<LLVMValueRef>,
-    unreachable: BTreeSet<Site>,
-    /// The functions that may now have unreachable blocks.
-    cut: BTreeSet<FunctionId>,
 }
 
 /// An instruction builder that frees itself.
@@ -87,12 +71,12 @@ impl<'a> Applier<'a> {
                         )
                     });
                 }
-                Step::Privatize(function) => optimist_privatize(self.handles.function(function)),
-                Step::AssumeSpace(function, pointer, space) => self.assume_space(function, pointer, space),
-                Step::Annotate(target, ref annotation) => {
-                    self.annotator.annotate(target, annotation);
+                Step::Privatize(function) => {
                     self.annotator.flush();
+                    optimist_privatize(self.handles.function(function));
                 }
+                Step::AssumeSpace(function, pointer, space) => self.assume_space(function, pointer, space),
+                Step::Annotate(target, ref annotation) => self.annotator.annotate(target, annotation),
                 Step::DropTail(site) => {
                     assert_eq!(self.module[site].op, Op::Call, "only a call can be a tail call");
                     LLVMSetTailCall(self.handles.inst(site), 0);
@@ -117,46 +101,21 @@ impl<'a> Applier<'a> {
                         matches!(self.module[site].op, Op::Branch | Op::Switch),
                         "only a branch can become a jump"
                     );
-                    self.deferred.jumps.push((self.handles.inst(site), self.block(site.function, target)));
-                    self.deferred.cut.insert(site.function);
+                    self.deferred.jumps.push((site, target, self.block(site.function, target)));
                 }
                 Step::DropUnwindEdge(site) => {
                     assert_eq!(self.module[site].op, Op::Invoke, "only an invoke has an unwind edge");
-                    self.deferred.invokes.push(self.handles.inst(site));
-                    self.deferred.cut.insert(site.function);
+                    self.deferred.invokes.push(site);
                 }
-                Step::Unreachable(site) => {
-                    self.deferred.unreachable.insert(site);
-                    self.deferred.cut.insert(site.function);
+                Step::Unreachable(site) => self.deferred.unreachable.push(site),
+                Step::Build(ref build) => {
+                    self.annotator.flush();
+                    self.deferred.has_new_code = true;
+                    return self.build(build, made);
                 }
-                Step::Build(ref build) => return self.build(build, made),
             }
         }
         None
-    }
-
-    pub(super) fn finish(&mut self) {
-        let deferred = std::mem::take(&mut self.deferred);
-        unsafe {
-            for inst in deferred.erased {
-                if !LLVMGetFirstUse(inst).is_null() {
-                    LLVMReplaceAllUsesWith(inst, LLVMGetPoison(LLVMTypeOf(inst)));
-                }
-                LLVMInstructionEraseFromParent(inst);
-            }
-            deferred.jumps.into_iter().for_each(|(terminator, target)| optimist_jump(terminator, target));
-            deferred.invokes.into_iter().for_each(|invoke| optimist_drop_unwind_edge(invoke));
-            // Last first, as each deletes the rest of its block.
-            deferred
-                .unreachable
-                .into_iter()
-                .rev()
-                .for_each(|site| optimist_unreachable(self.handles.inst(site)));
-            deferred
-                .cut
-                .into_iter()
-                .for_each(|function| optimist_delete_unreachable_blocks(self.handles.function(function)));
-        }
     }
 
     unsafe fn assume_space(&self, function: FunctionId, pointer: Value, space: u16) {

@@ -1,39 +1,80 @@
 //! Decodes attributes. A module has few distinct lists and sets, so each is decoded once per thread.
 
-use super::Reader;
+use super::arena::Arena;
 use super::raw::*;
 use crate::kinds::KINDS;
 use crate::{slice, text};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMAttributeRef;
-use optimist_ir::{Align, Attributes, Captures, Flags, Memory, Signature};
+use optimist_ir::{Align, Attributes, Captures, Flags, Memory, Signature, Store, Stored};
 use rustc_hash::FxHashMap;
-use std::sync::Arc;
+use std::ffi::c_void;
 
-#[derive(Default)]
-pub(super) struct Decoded {
-    lists: FxHashMap<Interned, Signature>,
-    sets: FxHashMap<Interned, Arc<Attributes>>,
-    promises: FxHashMap<RawPromises, Arc<Attributes>>,
+type Positions = &'static [Stored<Attributes>];
+
+pub(super) struct Decoder {
+    /// The shim's reader.
+    shim: *mut c_void,
+    lists: FxHashMap<Interned, (Positions, &'static Signature)>,
+    sets: FxHashMap<Interned, &'static Attributes>,
+    promises: FxHashMap<RawPromises, &'static Attributes>,
 }
 
-impl Reader<'_> {
-    pub(super) fn signature(&mut self, list: Interned) -> Signature {
-        let (shim, Decoded { lists, sets, .. }) = (self.shim, &mut self.decoded);
-        // SAFETY: the list belongs to the module's context, which never frees one.
-        let decode = |&set: &Interned| {
-            sets.entry(set).or_insert_with(|| Arc::new(unsafe { decode(shim, set) })).clone()
-        };
-        lists.entry(list).or_insert_with(|| unsafe { sets_of(list) }.iter().map(decode).collect()).clone()
+impl Decoder {
+    pub fn new(shim: *mut c_void) -> Self {
+        Decoder {
+            shim,
+            lists: FxHashMap::default(),
+            sets: FxHashMap::default(),
+            promises: FxHashMap::default(),
+        }
     }
 
-    pub(super) fn promises(&mut self, raw: &RawPromises) -> Arc<Attributes> {
+    /// A function's signature.
+    pub fn signature(&mut self, list: Interned, arena: &Arena) -> Signature {
+        Signature::new(Stored::new(self.list(list, arena).0))
+    }
+
+    /// A call's signature.
+    #[inline]
+    pub fn shared(&mut self, list: Interned, arena: &Arena) -> Stored<Signature> {
+        Stored::new(self.list(list, arena).1)
+    }
+
+    /// A function's signature, less some function attributes.
+    pub fn without(&mut self, list: Interned, flags: Flags, arena: &Arena) -> Signature {
+        let positions = self.positions(list, arena);
+        if let Some(own) = positions.first_mut() {
+            *own = Stored::new(arena.attributes(Attributes { flags: own.flags - flags, ..(*own).clone() }));
+        }
+        Signature::new(Stored::new(positions))
+    }
+
+    #[inline]
+    fn list(&mut self, list: Interned, arena: &Arena) -> (Positions, &'static Signature) {
+        self.lists.get(&list).copied().unwrap_or_else(|| {
+            let positions: Positions = self.positions(list, arena);
+            let decoded = (positions, &*arena.one(Signature::new(Stored::new(positions))));
+            self.lists.insert(list, decoded);
+            decoded
+        })
+    }
+
+    fn positions(&mut self, list: Interned, arena: &Arena) -> &'static mut [Stored<Attributes>] {
+        // SAFETY: the list belongs to the module's context, which never frees one.
+        arena.table(unsafe { sets_of(list) }.iter().map(|&set| {
+            let decode = || arena.attributes(unsafe { decode(self.shim, set) });
+            Stored::new(*self.sets.entry(set).or_insert_with(decode))
+        }))
+    }
+
+    pub fn promises(&mut self, raw: &RawPromises, arena: &Arena) -> Stored<Attributes> {
         let decode = || {
             let mut flags = Flags::empty();
             flags.set(Flags::NONNULL, raw.non_null);
             flags.set(Flags::NOUNDEF, raw.no_undef);
             flags.set(Flags::READONLY, raw.invariant);
-            Arc::new(Attributes {
+            arena.attributes(Attributes {
                 flags,
                 align: Align::of(raw.align.max(1)),
                 dereferenceable: raw.dereferenceable,
@@ -42,11 +83,11 @@ impl Reader<'_> {
                 ..Attributes::NONE
             })
         };
-        self.decoded.promises.entry(*raw).or_insert_with(decode).clone()
+        Stored::new(*self.promises.entry(*raw).or_insert_with(decode))
     }
 }
 
-unsafe fn decode(shim: *mut std::ffi::c_void, set: Interned) -> Attributes {
+unsafe fn decode(shim: *mut c_void, set: Interned) -> Attributes {
     let (mut decoded, mut count) = (Attributes::NONE, 0);
     unsafe {
         for &attribute in slice(optimist_set_members(set, &mut count), count) {

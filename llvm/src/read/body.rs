@@ -3,108 +3,94 @@
 use super::Reader;
 use super::raw::*;
 use llvm_sys::LLVMOpcode::*;
-use optimist_framework::graph::Lists;
 use optimist_ir::*;
 
-impl Reader<'_> {
+impl Reader {
     pub(super) fn body(&mut self, raw: &RawFunction) -> Body {
-        let values = raw.operands.iter().map(|operand| self.value(operand)).collect();
-        let mut parts = BodyParts {
-            insts: Vec::with_capacity(raw.insts.len()),
-            operands: Lists::from_lengths(values, raw.insts.iter().map(|inst| inst.operands)),
-            block_ends: Vec::with_capacity(raw.blocks as usize),
-            successors: Lists::with_capacity(raw.blocks as usize, raw.edges as usize),
-            calls: Vec::with_capacity(raw.calls as usize),
-            incoming: Vec::with_capacity(raw.labels.len() - raw.edges as usize),
-            load_promises: raw.promises.iter().map(|promises| self.promises(promises)).collect(),
-            references: Vec::new(),
-            unknown: Vec::new(),
-        };
-        let (mut labels, mut promises) = (&*raw.labels, 0);
-        for (inst, id) in raw.insts.iter().zip(0..) {
+        let Reader { arena, decoder, called, barred, returns, unknown, .. } = self;
+        let arena = &*arena;
+        if raw.insts.is_empty() {
+            return Body::default();
+        }
+        let insts = arena.keep(raw.insts.iter().enumerate().map(|(id, inst)| {
             let op = op(inst);
-            let mut detail = u32::MAX;
             match op {
-                Op::Call | Op::Invoke => {
-                    detail = parts.calls.len() as u32;
-                    parts.calls.push(self.call(inst, InstId(id), parts.operands.list(id as usize)));
-                }
-                Op::Phi => {
-                    detail = parts.incoming.len() as u32;
-                    let incoming = labels.split_off(..inst.labels as usize).unwrap_or_default();
-                    parts.incoming.extend(incoming.iter().map(|&block| BlockId(block)));
-                }
-                Op::Unknown => parts.unknown.push(InstId(id)),
-                _ if inst.flags & HAS_PROMISES != 0 => (detail, promises) = (promises, promises + 1),
+                Op::Return => returns.push(InstId(id as u32)),
+                Op::Unknown => unknown.push(InstId(id as u32)),
                 _ => {}
             }
-            if inst.has_symbols {
-                let is_direct =
-                    op.is_call() && matches!(parts.calls[detail as usize].callee, Callee::Direct(_));
-                let values = parts.operands.list(id as usize);
-                for &value in &values[..values.len() - usize::from(is_direct)] {
-                    if matches!(value, Value::Function(_) | Value::Global { .. }) {
-                        parts.references.push((InstId(id), value));
+            let RawInst { block, detail, first_operand, ty, flags, .. } = *inst;
+            let flags = InstFlags::from_bits_truncate(flags);
+            Inst { op, ty: ty.into(), flags, block: BlockId(block), detail, first_operand }
+        }));
+        let operands = arena.keep(raw.operands.iter().map(value));
+        let calls = arena.keep(raw.calls.iter().map(|call| {
+            let signature = decoder.shared(call.attributes, arena);
+            let callee = match call.kind {
+                CalleeKind::Direct => {
+                    let callee = FunctionId(raw.operands[call.end_operand as usize - 1].index);
+                    called[callee.index()] = true;
+                    if signature.function().has(Flags::NOBUILTIN) {
+                        barred.push(callee);
                     }
+                    Callee::Direct(callee)
                 }
-            }
-            let (flags, block) =
-                (InstFlags::from_bits_truncate(inst.flags), BlockId(parts.block_ends.len() as u32));
-            parts.insts.push(Inst { op, ty: inst.ty.into(), flags, block, detail });
-            if inst.flags & ENDS_BLOCK != 0 {
-                parts.block_ends.push(id + 1);
-                parts
-                    .successors
-                    .push(labels.split_off(..inst.labels as usize).unwrap_or_default().iter().copied());
-            }
-        }
-        parts.into()
-    }
-
-    fn call(&mut self, raw: &RawInst, inst: InstId, operands: &[Value]) -> CallInfo {
-        let callee = match operands[operands.len() - 1] {
-            _ if raw.flags & SPECIAL != 0 => Callee::Irregular,
-            _ if raw.flags & ASSEMBLY != 0 => Callee::Assembly,
-            Value::Function(function) => Callee::Direct(function),
-            _ => Callee::Indirect,
+                CalleeKind::Indirect => Callee::Indirect,
+                CalleeKind::Assembly => Callee::Assembly,
+                CalleeKind::Irregular => Callee::Irregular,
+            };
+            let operands = call.first_operand..call.end_operand;
+            CallInfo { inst: InstId(call.inst), callee, arguments: call.arguments, operands, signature }
+        }));
+        let reference = |one: &RawReference| (InstId(one.inst), operands[one.operand as usize]);
+        let parts = BodyParts {
+            unknown: arena.keep(unknown.iter().copied()),
+            returns: arena.keep(returns.iter().copied()),
+            incoming: arena.keep(raw.incoming.iter().map(|&block| BlockId(block))),
+            load_promises: arena.keep(raw.promises.iter().map(|promises| decoder.promises(promises, arena))),
+            references: arena.keep(raw.references.iter().map(reference)),
+            cfg: Cfg::new(&raw.starts, &raw.edges, arena),
+            insts,
+            operands,
+            calls,
         };
-        CallInfo { inst, callee, arguments: raw.number as u32, signature: self.signature(raw.attributes) }
-    }
-
-    #[inline(always)]
-    pub(super) fn value(&self, raw: &RawValue) -> Value {
-        match raw.kind {
-            ValueKind::Inst => Value::Inst(InstId(raw.number as u32)),
-            ValueKind::Argument => Value::Argument(raw.number as u32),
-            ValueKind::Int => Value::Int { bits: raw.ty.number as u8, value: raw.number },
-            ValueKind::Float => match raw.ty.into() {
-                Type::Float(kind) => Value::Float { kind, bits: raw.number as u64 },
-                ty => Value::Opaque(ty),
-            },
-            ValueKind::Function => Value::Function(FunctionId(self.symbols[&raw.handle])),
-            ValueKind::Global => Value::Global {
-                id: GlobalId(self.symbols[&raw.handle]),
-                offset: raw.number,
-                space: raw.ty.number,
-            },
-            ValueKind::Null => Value::Null(raw.ty.number),
-            ValueKind::Undef => Value::Undef(raw.ty.into()),
-            ValueKind::Poison => Value::Poison(raw.ty.into()),
-            ValueKind::Opaque => Value::Opaque(raw.ty.into()),
-        }
+        unknown.clear();
+        returns.clear();
+        Body::new(parts, raw.types.len() - 1, &raw.uses, arena)
     }
 }
 
-#[inline]
+#[inline(always)]
+pub(super) fn value(raw: &RawValue) -> Value {
+    match raw.kind {
+        ValueKind::Inst => Value::Inst(InstId(raw.index)),
+        ValueKind::Argument => Value::Argument(raw.index),
+        ValueKind::Int => Value::Int { bits: raw.type_number as u8, value: raw.number },
+        ValueKind::Float => match raw.ty() {
+            Type::Float(kind) => Value::Float { kind, bits: raw.number as u64 },
+            ty => Value::Opaque(ty),
+        },
+        ValueKind::Function => Value::Function(FunctionId(raw.index)),
+        ValueKind::Global => {
+            Value::Global { id: GlobalId(raw.index), offset: raw.number, space: raw.type_number }
+        }
+        ValueKind::Null => Value::Null(raw.type_number),
+        ValueKind::Undef => Value::Undef(raw.ty()),
+        ValueKind::Poison => Value::Poison(raw.ty()),
+        ValueKind::Opaque => Value::Opaque(raw.ty()),
+    }
+}
+
+#[inline(always)]
 fn op(inst: &RawInst) -> Op {
     use Predicate::*;
-    let size = u32::try_from(inst.number).unwrap_or(Access::UNKNOWN_SIZE);
-    let align = Align::from_log2(inst.align_log2.into());
-    let orderings = [Ordering::Plain, Ordering::Unordered, Ordering::Monotonic, Ordering::Synchronizing];
+    const ORDERINGS: [Ordering; 4] =
+        [Ordering::Plain, Ordering::Unordered, Ordering::Monotonic, Ordering::Synchronizing];
+    let (size, align) = (inst.number, || Align::from_log2(inst.align_log2.into()));
     let access = || Access {
         size,
-        align,
-        ordering: orderings[usize::from(inst.ordering)],
+        align: align(),
+        ordering: ORDERINGS[usize::from(inst.ordering) % ORDERINGS.len()],
         volatile: inst.flags & VOLATILE != 0,
     };
     let is_special = inst.flags & SPECIAL != 0;
@@ -117,7 +103,7 @@ fn op(inst: &RawInst) -> Op {
         LLVMCall => Op::Call,
         LLVMInvoke => Op::Invoke,
         LLVMLandingPad => Op::LandingPad { catches_all: is_special },
-        LLVMAlloca => Op::Alloca { size, align },
+        LLVMAlloca => Op::Alloca { size, align: align() },
         LLVMLoad => Op::Load(access()),
         LLVMStore => Op::Store(access()),
         LLVMAtomicRMW | LLVMAtomicCmpXchg => Op::Atomic(access()),

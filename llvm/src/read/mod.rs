@@ -1,11 +1,13 @@
 //! Takes the snapshot. Functions are read in parallel, by one [`Reader`] per thread.
 
+mod arena;
 mod attributes;
 mod body;
 pub(crate) mod raw;
 
 use crate::snapshot::Handles;
 use crate::{LlvmModule, name_of, slice, text};
+use arena::Arena;
 use llvm_sys::LLVMCallConv;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
@@ -13,10 +15,10 @@ use llvm_sys::target::{LLVMGetModuleDataLayout, LLVMPointerSize};
 use optimist_framework::Workers;
 use optimist_ir::*;
 use raw::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 
 /// LLVM's tables call these `nofree`, but they free their argument, or call code that may free anything.
 const MAY_FREE: [&str; 4] = ["fclose", "pclose", "closedir", "qsort"];
@@ -35,14 +37,22 @@ impl<T> Frozen<T> {
     }
 }
 
-struct Reader<'a> {
+struct Reader {
     shim: *mut c_void,
-    /// By address, each function's and each global's number.
-    symbols: &'a FxHashMap<usize, u32>,
-    decoded: attributes::Decoded,
+    arena: Arena,
+    decoder: attributes::Decoder,
+    /// The handles of the instructions of each function that it read.
+    insts: Vec<(usize, &'static [LLVMValueRef])>,
+    /// By function, whether it saw a direct call.
+    called: Vec<bool>,
+    /// The callees of `nobuiltin` calls.
+    barred: Vec<FunctionId>,
+    /// Room for lists whose length is not known at their start.
+    returns: Vec<InstId>,
+    unknown: Vec<InstId>,
 }
 
-impl Drop for Reader<'_> {
+impl Drop for Reader {
     fn drop(&mut self) {
         // SAFETY: the shim's reader is ours alone.
         unsafe { optimist_reader_drop(self.shim) }
@@ -91,64 +101,91 @@ impl LlvmModule {
 pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handles) {
     let raw = llvm.as_raw();
     // SAFETY (here and below): the module is live, and only read.
-    let functions: Vec<_> = list(unsafe { LLVMGetFirstFunction(raw) }, LLVMGetNextFunction).collect();
-    let globals: Vec<_> = list(unsafe { LLVMGetFirstGlobal(raw) }, LLVMGetNextGlobal).collect();
-    let numbered =
-        [&functions, &globals].into_iter().flat_map(|list| list.iter().map(|value| value.addr()).zip(0..));
-    let mut symbols =
-        FxHashMap::with_capacity_and_hasher(functions.len() + globals.len(), Default::default());
-    symbols.extend(numbered);
-    let reader = || Reader {
-        shim: unsafe { optimist_reader_new(raw) },
-        symbols: &symbols,
-        decoded: attributes::Decoded::default(),
-    };
+    let (mut functions, mut globals) = (RawSlice::default(), RawSlice::default());
+    let symbols = unsafe { optimist_symbols_new(raw, &mut functions, &mut globals) };
+    let (functions, globals) = (functions.to_vec(), globals.to_vec());
+    let reader = || Reader::new(unsafe { optimist_reader_new(raw, symbols) }, functions.len());
     let readers: Vec<_> = (0..workers.threads()).map(|_| Mutex::new(Frozen(reader()))).collect();
-    let reader = || readers[workers.current()].lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+    let reader = || readers[workers.current()].lock().unwrap_or_else(PoisonError::into_inner);
 
     let handles = Frozen((&functions, &globals));
-    let (read, read_globals) = workers.install(|| {
+    let (mut read, mut read_globals) = workers.install(|| {
         let (functions, globals) = (handles.get().0.len(), handles.get().1.len());
         (
-            workers.map(functions, |index| Frozen(reader().0.function(handles.get().0[index]))),
+            workers.map(functions, |index| reader().0.function(index, handles.get().0[index])),
             workers.map(globals, |index| reader().0.global(handles.get().1[index])),
         )
     });
-    let (mut read, insts): (Vec<_>, Vec<_>) = read.into_iter().map(|function| function.0).unzip();
-    reader().0.add_library_knowledge(raw, &functions, &mut read);
-    (Module::new(llvm.header(), read, read_globals), Handles { functions, globals, insts })
+    let mut readers: Vec<_> = readers
+        .into_iter()
+        .map(|reader| reader.into_inner().unwrap_or_else(PoisonError::into_inner).0)
+        .collect();
+    let hidden = read.iter_mut().map(|function| &mut function.has_hidden_uses);
+    for (number, hidden) in
+        hidden.chain(read_globals.iter_mut().map(|global| &mut global.has_hidden_uses)).enumerate()
+    {
+        if unsafe { optimist_is_hidden(symbols, number) } {
+            *hidden = true;
+        }
+    }
+
+    let (mut insts, mut called) = (vec![&[][..]; functions.len()], vec![false; functions.len()]);
+    for reader in &readers {
+        reader.insts.iter().for_each(|&(function, handles)| insts[function] = handles);
+        called.iter_mut().zip(&reader.called).for_each(|(called, seen)| *called |= seen);
+    }
+    readers.iter().flat_map(|reader| &reader.barred).for_each(|callee| called[callee.index()] = false);
+    readers[0].add_library_knowledge(raw, &functions, &called, &mut read);
+    let memory: Vec<_> = readers.into_iter().map(|reader| reader.arena.finish()).collect();
+    unsafe { optimist_symbols_drop(symbols) };
+    (Module::new(llvm.header(), read, read_globals, memory), Handles { functions, globals, insts })
 }
 
-impl Reader<'_> {
-    fn function(&mut self, handle: LLVMValueRef) -> (Function, Vec<LLVMValueRef>) {
+impl Reader {
+    fn new(shim: *mut c_void, functions: usize) -> Self {
+        Reader {
+            shim,
+            arena: Arena::new(),
+            decoder: attributes::Decoder::new(shim),
+            insts: Vec::new(),
+            called: vec![false; functions],
+            barred: Vec::new(),
+            returns: Vec::new(),
+            unknown: Vec::new(),
+        }
+    }
+
+    fn function(&mut self, index: usize, handle: LLVMValueRef) -> Function {
         let mut raw = MaybeUninit::uninit();
         // SAFETY: the handle is a live function, and the shim fills in the record.
         let (raw, name, convention) = unsafe {
             optimist_read_function(self.shim, handle, raw.as_mut_ptr());
             (raw.assume_init(), name_of(handle), convention(LLVMGetFunctionCallConv(handle)))
         };
-        let signature = self.signature(raw.attributes);
-        let function = Function {
+        let signature = self.decoder.signature(raw.attributes, &self.arena);
+        if !raw.handles.is_empty() {
+            self.insts.push((index, self.arena.table(raw.handles.iter().copied())));
+        }
+        Function {
             name,
             linkage: raw.linkage.into(),
             convention,
             space: raw.space.try_into().unwrap_or(u16::MAX),
             result: raw.types[0].into(),
-            parameters: raw.types[1..].iter().map(|&ty| ty.into()).collect(),
+            parameters: self.arena.keep(raw.types[1..].iter().map(|&ty| ty.into())),
             is_variadic: raw.variadic,
             intrinsic: (!raw.intrinsic.is_empty())
                 .then(|| Intrinsic::named(&String::from_utf8_lossy(&raw.intrinsic))),
             is_library: false,
-            callbacks: callbacks(&raw.callbacks),
+            callbacks: callbacks(&raw.callbacks).into(),
             // The host launches a kernel by its name, whatever its linkage.
-            has_hidden_uses: raw.hidden_uses
+            has_hidden_uses: raw.visible
                 || convention == Convention::Kernel
                 || signature.function().string("kernel").is_some(),
             has_hidden_code: raw.hidden_code,
             signature,
             body: self.body(&raw),
-        };
-        (function, raw.insts.iter().map(|inst| inst.handle).collect())
+        }
     }
 
     fn global(&mut self, handle: LLVMValueRef) -> Global {
@@ -163,9 +200,11 @@ impl Reader<'_> {
             size: piece.size,
             content: match piece.bytes.is_null() {
                 // SAFETY: the shim points only at data of the piece's size.
-                false => Content::Bytes(unsafe { slice(piece.bytes, piece.size as usize) }.into()),
+                false => Content::Bytes(
+                    self.arena.keep(unsafe { slice(piece.bytes, piece.size as usize) }.iter().copied()),
+                ),
                 true if piece.zero => Content::Zero,
-                true => Content::Value(match (self.value(&piece.value), piece.value.ty.into()) {
+                true => Content::Value(match (body::value(&piece.value), piece.value.ty()) {
                     // A piece has no type of its own, and takes a function for a pointer into space 0.
                     (Value::Function(_), ty) if ty != Type::Pointer(0) => Value::Opaque(ty),
                     (value, _) => value,
@@ -182,8 +221,8 @@ impl Reader<'_> {
             is_thread_local: raw.thread_local,
             has_section: raw.section,
             is_definitive: raw.definitive,
-            has_hidden_uses: raw.hidden_uses,
-            initializer: raw.pieces.iter().map(piece).collect(),
+            has_hidden_uses: raw.visible,
+            initializer: self.arena.keep(raw.pieces.iter().map(piece)),
         }
     }
 
@@ -193,10 +232,10 @@ impl Reader<'_> {
         &mut self,
         module: LLVMModuleRef,
         handles: &[LLVMValueRef],
+        called: &[bool],
         functions: &mut [Function],
     ) {
-        let (mut called, mut barred, mut barred_names) =
-            (vec![false; functions.len()], Vec::new(), FxHashSet::default());
+        let mut barred_names = FxHashSet::default();
         let mut seen = FxHashSet::default();
         for function in functions.iter() {
             let attributes = function.signature.function();
@@ -209,32 +248,26 @@ impl Reader<'_> {
                         .map(str::to_owned),
                 );
             }
-            for call in function.body.calls() {
-                if let Callee::Direct(callee) = call.callee {
-                    called[callee.index()] = true;
-                    barred.extend(call.signature.function().has(Flags::NOBUILTIN).then_some(callee));
-                }
-            }
         }
         if barred_names.contains("s") {
             return;
         }
-        barred.iter().for_each(|callee| called[callee.index()] = false);
         // SAFETY: the handles are live. This writes to the context, and no other thread is reading now.
         let library = unsafe { optimist_library_new(module) };
-        for ((function, &handle), called) in functions.iter_mut().zip(handles).zip(called) {
+        for ((function, &handle), &called) in functions.iter_mut().zip(handles).zip(called) {
             let mut list = std::ptr::null();
             function.is_library = called
                 && function.linkage == Linkage::Declared
                 && function.intrinsic.is_none()
                 && !function.has(Flags::NOBUILTIN | Flags::OPTNONE)
-                && !barred_names.contains(&format!("-{}", function.name))
+                && (barred_names.is_empty() || !barred_names.contains(&format!("-{}", function.name)))
                 && unsafe { optimist_library_list(library, handle, &mut list) };
             if function.is_library {
-                function.signature = self.signature(list);
-                if MAY_FREE.contains(&&*function.name) {
-                    function.signature = function.signature.without(Flags::NOFREE);
-                }
+                function.signature = if MAY_FREE.contains(&&*function.name) {
+                    self.decoder.without(list, Flags::NOFREE, &self.arena)
+                } else {
+                    self.decoder.signature(list, &self.arena)
+                };
             }
         }
         unsafe { optimist_library_drop(library) }

@@ -2,7 +2,7 @@
 
 use llvm_sys::LLVMOpcode;
 use llvm_sys::prelude::*;
-use optimist_ir::{FloatKind, Linkage, Range, Type};
+use optimist_ir::{BlockStart, FloatKind, FlowEdge, Linkage, Range, Type, Use};
 use std::ffi::c_void;
 
 /// An `AttributeList` or an `AttributeSet`. Equal ones have the same address, and empty ones are null.
@@ -11,27 +11,26 @@ pub type Interned = *const c_void;
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct RawType {
-    kind: u16,
-    pub number: u16,
+    kind: u8,
+    number: u16,
 }
 
 impl From<RawType> for Type {
     #[inline]
     fn from(raw: RawType) -> Type {
+        use FloatKind::{Double, Other, Single};
+        use Type::{Data, Float, Int, Pointer, Void};
+        static PLAIN: [Type; 8] =
+            [Void, Void, Void, Float(Single), Float(Double), Float(Other), Data, Type::Other];
         match raw.kind {
-            0 => Type::Void,
-            1 => Type::Int(raw.number as u8),
-            2 => Type::Pointer(raw.number),
-            3 => Type::Float(FloatKind::Single),
-            4 => Type::Float(FloatKind::Double),
-            5 => Type::Float(FloatKind::Other),
-            6 => Type::Data,
-            _ => Type::Other,
+            1 => Int(raw.number as u8),
+            2 => Pointer(raw.number),
+            kind => PLAIN[usize::from(kind) % PLAIN.len()],
         }
     }
 }
 
-#[repr(u32)]
+#[repr(u8)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[expect(dead_code, reason = "the shim makes them")]
 pub enum ValueKind {
@@ -50,30 +49,58 @@ pub enum ValueKind {
 #[repr(C)]
 pub struct RawValue {
     pub kind: ValueKind,
-    pub ty: RawType,
-    pub handle: usize,
+    type_kind: u8,
+    pub type_number: u16,
+    pub index: u32,
     pub number: i64,
+}
+
+impl RawValue {
+    pub fn ty(&self) -> Type {
+        RawType { kind: self.type_kind, number: self.type_number }.into()
+    }
 }
 
 pub const VOLATILE: u16 = 256;
 pub const SPECIAL: u16 = 512;
-pub const ASSEMBLY: u16 = 1024;
-pub const HAS_PROMISES: u16 = 2048;
-pub const ENDS_BLOCK: u16 = 4096;
 
 #[repr(C)]
 pub struct RawInst {
-    pub handle: LLVMValueRef,
-    pub attributes: Interned,
-    pub number: u64,
-    pub ty: RawType,
     pub opcode: LLVMOpcode,
-    pub operands: u32,
-    pub labels: u32,
+    pub number: u32,
+    pub block: u32,
+    pub detail: u32,
+    pub first_operand: u32,
+    pub ty: RawType,
     pub flags: u16,
     pub align_log2: u8,
     pub ordering: u8,
-    pub has_symbols: bool,
+}
+
+#[repr(u32)]
+#[derive(Clone, Copy)]
+#[expect(dead_code, reason = "the shim makes them")]
+pub enum CalleeKind {
+    Direct,
+    Indirect,
+    Assembly,
+    Irregular,
+}
+
+#[repr(C)]
+pub struct RawCall {
+    pub attributes: Interned,
+    pub inst: u32,
+    pub arguments: u32,
+    pub first_operand: u32,
+    pub end_operand: u32,
+    pub kind: CalleeKind,
+}
+
+#[repr(C)]
+pub struct RawReference {
+    pub inst: u32,
+    pub operand: u32,
 }
 
 #[repr(C)]
@@ -108,11 +135,17 @@ pub struct RawSlice<T> {
     size: usize,
 }
 
+impl<T> Default for RawSlice<T> {
+    fn default() -> Self {
+        RawSlice { data: std::ptr::null(), size: 0 }
+    }
+}
+
 impl<T> std::ops::Deref for RawSlice<T> {
     type Target = [T];
     #[inline]
     fn deref(&self) -> &[T] {
-        // SAFETY: only the shim makes these, and each is dropped before its reader is used again.
+        // SAFETY: only the shim fills these, and each is dropped before its reader is used again.
         unsafe { crate::slice(self.data, self.size) }
     }
 }
@@ -131,20 +164,23 @@ impl From<RawLinkage> for Linkage {
 #[repr(C)]
 pub struct RawFunction {
     pub types: RawSlice<RawType>,
+    pub handles: RawSlice<LLVMValueRef>,
     pub insts: RawSlice<RawInst>,
     pub operands: RawSlice<RawValue>,
-    pub labels: RawSlice<u32>,
+    pub uses: RawSlice<Use>,
+    pub references: RawSlice<RawReference>,
+    pub calls: RawSlice<RawCall>,
+    pub starts: RawSlice<BlockStart>,
+    pub edges: RawSlice<FlowEdge>,
+    pub incoming: RawSlice<u32>,
     pub promises: RawSlice<RawPromises>,
     pub callbacks: RawSlice<i64>,
     pub intrinsic: RawSlice<u8>,
     pub attributes: Interned,
-    pub blocks: u32,
-    pub edges: u32,
-    pub calls: u32,
     pub space: u32,
     pub linkage: RawLinkage,
     pub variadic: bool,
-    pub hidden_uses: bool,
+    pub visible: bool,
     pub hidden_code: bool,
 }
 
@@ -168,11 +204,18 @@ pub struct RawGlobal {
     pub thread_local: bool,
     pub section: bool,
     pub definitive: bool,
-    pub hidden_uses: bool,
+    pub visible: bool,
 }
 
 unsafe extern "C" {
-    pub fn optimist_reader_new(module: LLVMModuleRef) -> *mut c_void;
+    pub fn optimist_symbols_new(
+        module: LLVMModuleRef,
+        functions: *mut RawSlice<LLVMValueRef>,
+        globals: *mut RawSlice<LLVMValueRef>,
+    ) -> *mut c_void;
+    pub fn optimist_symbols_drop(symbols: *mut c_void);
+    pub fn optimist_is_hidden(symbols: *mut c_void, number: usize) -> bool;
+    pub fn optimist_reader_new(module: LLVMModuleRef, symbols: *mut c_void) -> *mut c_void;
     pub fn optimist_reader_drop(reader: *mut c_void);
     pub fn optimist_read_function(reader: *mut c_void, function: LLVMValueRef, out: *mut RawFunction);
     pub fn optimist_read_global(reader: *mut c_void, global: LLVMValueRef, out: *mut RawGlobal);
