@@ -76,13 +76,21 @@ impl Attribute for NoCallback {
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
         let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let components = module.call_graph().components();
         if let Some(inst) = module[function].body.unknown().find(|&inst| live.contains(inst)) {
             return cx.give_up("has an instruction that is not modelled", function.at(inst));
         }
         for call in live.calls(module, function) {
-            match call.callee() {
-                Some(callee) => cx.inherit(callee, "calls", call.site),
-                None => return cx.give_up("calls unknown code", call.site),
+            let Some(targets) = live.targets(module, &call) else {
+                return cx.give_up("calls unknown code", call.site);
+            };
+            for target in targets {
+                let is_below = components.precedes(target.index(), function.index())
+                    && components.of(target.index()) != components.of(function.index());
+                if call.callee().is_none() && !is_below {
+                    return cx.give_up("calls a pointer that may lead back to it", call.site);
+                }
+                cx.inherit(target, "calls", call.site);
             }
         }
         true

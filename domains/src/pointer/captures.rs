@@ -4,7 +4,8 @@
 //! A volatile access reveals the address. A comparison with null reveals only nullness, unless an offset
 //! was added first.
 
-use super::{Next, Use, for_each_use, is_pointer, receiver};
+use super::consulted::is_unread;
+use super::{Consulted, Next, Use, for_each_use, is_pointer, receiver};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Facts, Lattice};
 use optimist_ir::*;
@@ -44,7 +45,7 @@ pub fn captures_at<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, inde
 }
 
 /// Calls `each` with what every use of `root` captures, until it returns false.
-/// The caller must read [`Capturing`].
+/// The caller must read [`Capturing`] and [`Consulted`].
 pub fn captures_of<'m, F: Facts<'m, Module>>(
     facts: &mut F,
     function: FunctionId,
@@ -63,6 +64,7 @@ pub fn captures_of<'m, F: Facts<'m, Module>>(
             }
             Use::Compared(..) | Use::Address => (Captures::ADDRESS, "has its address looked at"),
             Use::Returned => (Captures::RETURNED, "is returned"),
+            Use::Stored(_) if is_unread(facts, live, site) => return Next::Continue,
             Use::Stored(_) => (Captures::ESCAPED, "is stored"),
             Use::Escapes => (Captures::ESCAPED, "escapes"),
         };
@@ -88,7 +90,7 @@ impl Attribute for Capturing {
     const NAME: &'static str = "captures";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        reads.add::<Liveness>().alongside::<Consulted>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Captures> {

@@ -3,12 +3,14 @@
 //! LLVM takes the attribute to hold for as long as the pointer is in scope, and moves loads on the strength
 //! of it. So it is not enough that the bytes are there on entry. They must stay: because they are a caller's
 //! stack or a global, because a caller has the same promise, or because the function [keeps](Kept) them.
-//! A result outlives the call, so only a global or another result can vouch for it.
+//! While any byte of an object stays, so does its whole [`Extent`]. A result outlives the call, so only a
+//! global, another result, or an argument that is [off the heap](OffHeap) can vouch for it.
 //!
 //! The attribute implies `noundef`, and `nonnull` unless null is valid, so those must hold as well.
 
-use super::kept::may_end_objects_at;
-use super::{Kept, Pointers, Required, Root, Steps, any_evidence};
+use super::ending::{may_end_objects_at, may_end_objects_unwinding};
+use super::extent::extent_at;
+use super::{Extent, Kept, OffHeap, Pointers, Required, Root, Spares, Steps, any_evidence};
 use crate::function::{NoFree, NoSync};
 use crate::ports::{NoUndef, for_each_source, is_closed};
 use crate::values::Liveness;
@@ -17,7 +19,8 @@ use optimist_framework::{Attribute, Cx, Flow, Lattice};
 use optimist_ir::*;
 use smallvec::SmallVec;
 
-/// In a function that may free memory, an access counts only this many instructions before a call.
+/// In a function that may free memory, an access counts only if at most this many instructions lie on the ways
+/// from it to a call.
 const NEARBY: usize = 64;
 
 /// How many bytes can be loaded through an argument or a result.
@@ -58,8 +61,10 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
         (Root::Global(id), _) if module[id].linkage != Linkage::Optional && !module[id].is_thread_local => {
             module[id].size
         }
-        (Root::Argument(index), Port::Argument(_)) => {
-            cx.get::<Dereferenceable>(function.argument(index as usize).into()).0
+        (Root::Argument(index), _) => {
+            let argument = function.argument(index as usize);
+            let lasts = matches!(port, Port::Argument(_)) || cx.get::<OffHeap>(argument);
+            if lasts { cx.get::<Dereferenceable>(argument.into()).0 } else { 0 }
         }
         (Root::Stack(inst), Port::Argument(_)) => match body[inst].op {
             Op::Alloca { size, .. } if size != Access::UNKNOWN_SIZE => size.into(),
@@ -83,28 +88,41 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
     }
 }
 
-/// The bytes behind a pointer that were accessed before `site`, with nothing freed since.
-fn bytes_accessed(cx: &mut Cx<'_, Dereferenceable>, site: Site, pointer: Value) -> u64 {
-    let (module, function, mut bytes) = (cx.program(), site.function, 0);
-    let (body, keeps_all) =
-        (&module[function].body, cx.get::<NoFree>(function) && cx.get::<NoSync>(function));
-    let previous = |&inst: &InstId| {
-        let (block, mut predecessors) = (body[inst].block, body.predecessors(body[inst].block));
-        match inst.0 == body.span(block).start {
-            true => predecessors.next().filter(|_| predecessors.len() == 0).map(|only| body.terminator(only)),
-            false => Some(InstId(inst.0 - 1)),
-        }
-    };
-    let before =
-        std::iter::successors(Some(site.inst), previous).skip(1).take(if keeps_all { 0 } else { NEARBY });
-    let recent: SmallVec<[InstId; NEARBY]> =
-        before.take_while(|&inst| !may_end_objects_at(cx, function.at(inst))).collect();
-    let is_recent = |inst: InstId| keeps_all || recent.contains(&inst);
+/// Whether a pointer was accessed before `site`, with no object ended since.
+fn was_just_accessed(cx: &mut Cx<'_, Dereferenceable>, site: Site, pointer: Value) -> bool {
+    let (module, function) = (cx.program(), site.function);
+    let (body, mut accesses) = (&module[function].body, SmallVec::<[InstId; 8]>::new());
     any_evidence(module, site, pointer, |inst, need| {
-        bytes = bytes.max(if is_recent(inst) { need.bytes } else { 0 });
+        accesses.extend((need.bytes > 0).then_some(inst));
         false
     });
-    bytes
+    if accesses.is_empty() || cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
+        return !accesses.is_empty();
+    }
+    // Each way back from the site meets one of them, as they dominate it.
+    let (mut pending, mut seen) =
+        (SmallVec::<[InstId; 8]>::from_slice(&[site.inst]), SmallVec::<[BlockId; 8]>::new());
+    for _ in 0..NEARBY {
+        let Some(inst) = pending.pop() else { return true };
+        let block = body[inst].block;
+        let mut step = |cx: &mut Cx<'_, Dereferenceable>, before: InstId| {
+            pending.extend((!accesses.contains(&before)).then_some(before));
+            !may_end_objects_at(cx, function.at(before))
+        };
+        let is_safe = if inst.0 > body.span(block).start {
+            step(cx, InstId(inst.0 - 1))
+        } else {
+            body.predecessors(block).all(|before| {
+                let (last, is_new) = (body.terminator(before), !seen.contains(&before));
+                seen.extend(is_new.then_some(before));
+                !may_end_objects_unwinding(cx, function.at(last), block) && (!is_new || step(cx, last))
+            })
+        };
+        if !is_safe {
+            return false;
+        }
+    }
+    false
 }
 
 impl Attribute for Dereferenceable {
@@ -119,6 +137,9 @@ impl Attribute for Dereferenceable {
             .add::<Liveness>()
             .add::<Required>()
             .add::<Kept>()
+            .add::<OffHeap>()
+            .add::<Spares>()
+            .alongside::<Extent>()
             .add::<NoFree>()
             .add::<NoSync>()
             .alongside::<NoUndef>();
@@ -130,18 +151,27 @@ impl Attribute for Dereferenceable {
 
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> Falling {
         let (module, function) = (cx.program(), port.function());
-        let mut least = stated(module, port);
-        let is_kept = matches!(port, Port::Argument(argument) if cx.get::<Kept>(argument));
-        if let (Port::Argument(argument), true) = (port, is_kept) {
-            least = least.max(cx.get::<Required>(function).get(argument.index as usize).bytes);
-        }
+        let stated = stated(module, port);
+        let (required, is_kept) = match port {
+            Port::Argument(argument) => {
+                (cx.get::<Required>(function).get(argument.index as usize).bytes, cx.get::<Kept>(argument))
+            }
+            Port::Return(_) => (0, false),
+        };
+        let least = stated.max(if is_kept { required } else { 0 });
+        // What a front end states is the size of a type, which accesses seldom go beyond.
+        let seeks_extent = stated == 0 && matches!(port, Port::Argument(_));
         // A broker may call back after the caller's frame is gone.
         let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
         let are_known = is_direct
             && for_each_source(cx, port, |cx, site, pointer| {
                 let mut bytes = bytes(cx, port, site.function, pointer);
-                if is_kept && module[site.function].excludes_null(0) && bytes != u64::MAX {
-                    bytes = bytes.max(bytes_accessed(cx, site, pointer));
+                if seeks_extent
+                    && bytes != u64::MAX
+                    && module[site.function].excludes_null(0)
+                    && (bytes > 0 || least > 0 || is_kept && was_just_accessed(cx, site, pointer))
+                {
+                    bytes = bytes.max(required).max(extent_at(cx, site, pointer));
                 }
                 cx.lower(&Falling(bytes.max(least)), "gets a pointer to no more", site);
                 bytes > least

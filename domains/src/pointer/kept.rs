@@ -4,11 +4,15 @@
 //! all. That is harmless wherever the object still exists, and there is no such load after the pointer's last
 //! use. So after anything that may free memory, the pointer must either go unused, or be accessed before
 //! control can turn aside, which shows that the object is still there.
+//!
+//! A stack object or a global lasts anyway, and a stated `dereferenceable` promises as much.
 
+use super::ending::{may_end_objects, may_end_objects_at, may_end_objects_unwinding};
 use super::{
-    Capturing, Next, Pointers, Required, Steps, Use, captures_at, for_each_use, is_pointer, receiver,
+    Capturing, LoadedOnce, Next, OffHeap, Pointers, Required, Spares, Steps, Use, captures_at, for_each_use,
+    is_pointer, receiver,
 };
-use crate::function::{NoFree, NoSync, NoUnwind, WillReturn, always_returns, may_free, may_synchronize};
+use crate::function::{NoFree, NoSync, NoUnwind, WillReturn, always_returns};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
@@ -64,24 +68,6 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
     (!escapes).then_some(uses)
 }
 
-/// Whether a call may free memory, or let another thread do so. The caller must read [`NoFree`] and [`NoSync`].
-#[inline]
-pub(super) fn may_end_objects<A: Attribute<Program = Module>>(cx: &mut Cx<'_, A>, call: &Call<'_>) -> bool {
-    may_free(cx, call) || may_synchronize(cx, call)
-}
-
-/// The same for any instruction.
-pub(super) fn may_end_objects_at<A: Attribute<Program = Module>>(cx: &mut Cx<'_, A>, site: Site) -> bool {
-    let op = cx.program()[site].op;
-    match cx.program().call(site) {
-        Some(call) => may_end_objects(cx, &call),
-        None => {
-            matches!(op, Op::Fence | Op::Unknown)
-                || op.access().is_some_and(|(access, _)| !access.is_simple())
-        }
-    }
-}
-
 impl Attribute for Kept {
     type Program = Module;
     type Key = Argument;
@@ -89,26 +75,30 @@ impl Attribute for Kept {
     const NAME: &'static str = "kept";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().alongside::<Capturing>().alongside::<Required>();
+        reads.add::<Liveness>().add::<OffHeap>().alongside::<Capturing>().alongside::<Required>();
+        reads.alongside::<Spares>().alongside::<LoadedOnce>();
         reads.alongside::<NoFree>().alongside::<NoSync>().alongside::<WillReturn>().alongside::<NoUnwind>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
-        (!module[argument.function].is_exact() || !is_pointer(module, argument)).then_some(false)
+        if !module[argument.function].is_exact() || !is_pointer(module, argument) {
+            return Some(false);
+        }
+        (module.port_attributes(argument.into()).dereferenceable > 0).then_some(true)
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
         let (module, function) = (cx.program(), argument.function);
-        if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
+        if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) || cx.get::<OffHeap>(argument) {
             return true;
         }
         if cx.get::<Capturing>(argument).intersects(Captures::PROVENANCE) {
             cx.lower(&false, "escapes, and the function may free memory", None);
             return false;
         }
-        // The code generator may run such a load again at any later point.
-        if module.summary::<InvariantLoads>().0 {
-            return cx.give_up("is in a module with invariant loads, and the function may free memory", None);
+        if !cx.get::<LoadedOnce>(argument) {
+            cx.lower(&false, "may be loaded from again, and the function may free memory", None);
+            return false;
         }
         let (body, live) = (&module[function].body, cx.get::<Liveness>(function));
         let Some(uses) = uses(cx, argument, &live) else { return false };
@@ -139,7 +129,11 @@ impl Attribute for Kept {
             for next in body.successors(block).filter(|&next| keeps_edges || live.has_edge(block, next)) {
                 let is_sure =
                     body.successors(block).len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
-                let object = if object == Object::InDoubt && !is_sure { Object::Lost } else { object };
+                let is_lost = match object {
+                    Object::Present => may_end_objects_unwinding(cx, function.at(last), next),
+                    _ => !is_sure,
+                };
+                let object = if is_lost { Object::Lost } else { object };
                 if entered[next.index()] < Some(object) {
                     entered[next.index()] = Some(object);
                     pending.push((next, object));
@@ -155,14 +149,5 @@ impl Fact for Kept {
 
     fn applies(module: &Module, argument: Argument) -> bool {
         is_pointer(module, argument)
-    }
-}
-
-/// Whether any load of the module has `!invariant.load`.
-struct InvariantLoads(bool);
-
-impl Summary for InvariantLoads {
-    fn scan(module: &Module) -> Self {
-        InvariantLoads(module.functions().any(|function| module[function].body.has_invariant_load()))
     }
 }

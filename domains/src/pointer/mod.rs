@@ -3,9 +3,13 @@
 
 mod access;
 mod captures;
+mod consulted;
 mod dereferenceable;
+mod ending;
 mod evidence;
+mod extent;
 mod initializes;
+mod invariant;
 mod kept;
 mod low_bits;
 mod noalias;
@@ -18,9 +22,13 @@ mod uses;
 
 pub use access::{ArgumentAccess, access_at};
 pub use captures::{Capturing, captures_at, captures_of};
+pub use consulted::{Bytes, Consulted};
 pub use dereferenceable::Dereferenceable;
+pub use ending::Spares;
 pub use evidence::any_evidence;
+pub use extent::Extent;
 pub use initializes::{Initializes, Spans};
+pub use invariant::LoadedOnce;
 pub use kept::Kept;
 pub use noalias::NoAlias;
 pub use nofree::NotFreed;

@@ -5,7 +5,8 @@
 //! to last for the whole call. So is a Rust reference, which is the only thing that `rustc` marks both `noalias`
 //! and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may be freed.
 
-use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
+use super::consulted::is_unread;
+use super::{Capturing, Consulted, Next, OffHeap, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
 use crate::values::{Live, Liveness};
 use fixedbitset::FixedBitSet;
@@ -49,7 +50,12 @@ impl Attribute for NotFreed {
     const NAME: &'static str = "not-freed";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().alongside::<Capturing>().alongside::<NoFree>();
+        reads
+            .add::<Liveness>()
+            .add::<OffHeap>()
+            .alongside::<Consulted>()
+            .alongside::<Capturing>()
+            .alongside::<NoFree>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
@@ -63,7 +69,7 @@ impl Attribute for NotFreed {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
-        if cx.get::<NoFree>(argument.function) {
+        if cx.get::<NoFree>(argument.function) || cx.get::<OffHeap>(argument) {
             return true;
         }
         let live = cx.get::<Liveness>(argument.function);
@@ -76,6 +82,7 @@ impl Attribute for NotFreed {
             |site, _, used| {
                 let mut captures = Captures::empty();
                 match used {
+                    Use::Stored(_) if is_unread(cx, &live, site) => {}
                     Use::Stored(_) | Use::Escapes => captures = Captures::ESCAPED,
                     Use::Argument(call, index) => {
                         captures = captures_at(cx, &call, index);

@@ -1,5 +1,6 @@
 //! Arguments that point into a stack object or a global. Neither can be freed, so they are `nofree`
-//! wherever they escape to.
+//! wherever they escape to, and last for the whole call. That is not so for a callback, which a broker may run
+//! after the frame is gone, or for a thread's own copy of a global.
 
 use super::{Pointers, Root, is_pointer};
 use crate::ports::{for_each_source, is_closed};
@@ -22,8 +23,9 @@ impl Attribute for OffHeap {
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
-        let is_open =
-            !is_closed(module, argument.into()) && known_callers(module, argument.function).is_some();
+        let is_open = !is_closed(module, argument.into())
+            && known_callers(module, argument.function)
+                .is_some_and(|callers| callers.iter().all(|caller| caller.callback.is_none()));
         (!is_open).then_some(false)
     }
 
@@ -36,7 +38,7 @@ impl Attribute for OffHeap {
                     Root::Argument(index) => cx.inherit(site.function.argument(index as usize), "gets", site),
                     // A coroutine's locals live in its frame, which is freed.
                     Root::Stack(_) if !module[site.function].has(Flags::PRESPLITCOROUTINE) => {}
-                    Root::Global(_) => {}
+                    Root::Global(id) if !module[id].is_thread_local => {}
                     Root::Null(space) if module[site.function].excludes_null(space) => {}
                     _ => drop(cx.give_up("gets a pointer that may be on the heap", site)),
                 }
@@ -52,9 +54,5 @@ impl Fact for OffHeap {
 
     fn applies(module: &Module, argument: Argument) -> bool {
         is_pointer(module, argument)
-    }
-
-    fn annotate(module: &Module, argument: Argument, _: &bool, plan: &mut Plan) {
-        plan.flag_port(module, argument.into(), Flags::NOFREE);
     }
 }

@@ -115,8 +115,12 @@ fn is_defined(cx: &mut Cx<'_, NoUndef>, site: Site, value: Value) -> bool {
                     return false;
                 };
                 match body[inst].op {
-                    Op::Phi => pending
-                        .extend(body.incoming(inst).map(|(value, from)| (value, body.terminator(from)))),
+                    Op::Phi => {
+                        let live = cx.get::<Liveness>(function);
+                        let incoming =
+                            body.incoming(inst).filter(|&(_, from)| live.has_edge(from, body[inst].block));
+                        pending.extend(incoming.map(|(value, from)| (value, body.terminator(from))));
+                    }
                     _ => pending.extend(operands.iter().map(|&operand| (operand, inst))),
                 }
                 true
