@@ -14,7 +14,7 @@ use optimist_ir::*;
 use smallvec::SmallVec;
 
 /// A test is followed back to its counter through at most this many instructions.
-const DEPTH: usize = 5;
+const DEPTH: usize = 6;
 /// The search ends when the loops' sizes add up to this many times the function's.
 const NESTING: usize = 16;
 
@@ -67,13 +67,16 @@ impl Loop<'_> {
     /// Whether branching on `value` is undefined once some steady counter is poison.
     fn follows_steady_counter(&self, value: Value, depth: usize) -> bool {
         let Some(inst) = value.inst().filter(|&inst| self.has(self.body[inst].block)) else { return false };
-        let passes_poison = match self.body[inst].op {
+        let count = match self.body[inst].op {
             Op::Phi => return self.counter(inst).is_some_and(|(change, _)| change == Change::Steady),
-            Op::Load(access) => access.is_simple(),
-            op => matches!(op, Op::Binary(_) | Op::Cast(_) | Op::Compare(_) | Op::Gep),
+            Op::Load(access) if access.is_simple() => 1,
+            // Only its condition is sure to make it poison.
+            Op::Select => 1,
+            Op::Binary(_) | Op::Cast(_) | Op::Compare(_) | Op::Gep => 3,
+            _ => 0,
         };
-        let mut operands = self.body.operands(inst).iter().take(3);
-        passes_poison && depth > 0 && operands.any(|&operand| self.follows_steady_counter(operand, depth - 1))
+        let mut operands = self.body.operands(inst).iter().take(count);
+        depth > 0 && operands.any(|&operand| self.follows_steady_counter(operand, depth - 1))
     }
 
     /// Whether `counted` is a counter, or its next value, that cannot keep `counted stays bound` true.

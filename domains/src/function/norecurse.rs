@@ -2,7 +2,8 @@
 //!
 //! Such a path is a cycle of the call graph, or passes through unknown code. The second kind is ruled out if
 //! the function reaches no unknown code, or if unknown code can only reach it through one `norecurse`
-//! function, which is then already running.
+//! function, which is then already running. A call through a pointer is harmless if all its targets make direct
+//! calls only: they cannot reach the function that makes it, or any caller of that.
 //!
 //! That also keeps the function off every cycle between others, which the LangRef asks for too. A stated
 //! `norecurse` is only trusted to mean that its own function is not entered twice: Clang puts it on parallel
@@ -44,7 +45,7 @@ impl Attribute for NoRecurse {
         } else if cx.get::<EnteredFrom>(function) != Flat::Any {
             return true;
         }
-        cx.get::<NoCallback>(function)
+        cx.get::<NoCallback>(function).1
     }
 }
 
@@ -56,49 +57,52 @@ impl Fact for NoRecurse {
     }
 }
 
-/// All that the function runs of this module, it reaches by direct calls.
+/// Whether all that the function runs of this module it reaches by direct calls, and whether it does so apart
+/// from calls through pointers to functions that do.
 pub struct NoCallback;
 
 impl Attribute for NoCallback {
     type Program = Module;
     type Key = FunctionId;
-    type State = bool;
+    type State = (bool, bool);
     const NAME: &'static str = "direct-calls-only";
 
     fn reads(reads: &mut Reads<'_>) {
         reads.add::<Liveness>();
     }
 
-    fn known(module: &Module, function: FunctionId) -> Option<bool> {
-        (!module[function].is_exact())
-            .then(|| module[function].has(Flags::NOCALLBACK) && !module[function].is_defined())
+    fn known(module: &Module, function: FunctionId) -> Option<(bool, bool)> {
+        let is_stated = module[function].has(Flags::NOCALLBACK) && !module[function].is_defined();
+        (!module[function].is_exact()).then_some((is_stated, is_stated))
     }
 
-    fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
+    fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> (bool, bool) {
         let (module, live) = (cx.program(), cx.get::<Liveness>(function));
-        let components = module.call_graph().components();
         if let Some(inst) = module[function].body.unknown().find(|&inst| live.contains(inst)) {
             return cx.give_up("has an instruction that is not modelled", function.at(inst));
         }
         for call in live.calls(module, function) {
-            let Some(targets) = live.targets(module, &call) else {
+            if let Some(callee) = call.callee() {
+                cx.inherit(callee, "calls", call.site);
+            } else if live
+                .targets(module, &call)
+                .is_some_and(|mut all| all.all(|target| cx.get::<Self>(target).0))
+            {
+                cx.lower(&(false, true), "calls a pointer", call.site);
+            } else {
                 return cx.give_up("calls unknown code", call.site);
-            };
-            for target in targets {
-                let is_below = components.precedes(target.index(), function.index())
-                    && components.of(target.index()) != components.of(function.index());
-                if call.callee().is_none() && !is_below {
-                    return cx.give_up("calls a pointer that may lead back to it", call.site);
-                }
-                cx.inherit(target, "calls", call.site);
             }
         }
-        true
+        (true, true)
     }
 }
 
 impl Fact for NoCallback {
     const ABOUT: &'static str = "all that the function runs of this module, it reaches by direct calls";
+
+    fn show(_: &dyn Names, _: FunctionId, &(is_direct, is_known): &(bool, bool)) -> serde_json::Value {
+        if is_known && !is_direct { "but for pointers to functions that do".into() } else { is_direct.into() }
+    }
 }
 
 /// The one function marked `norecurse` that is running whenever this one is, with only direct calls between.

@@ -4,8 +4,8 @@
 //! A volatile access reveals the address. A comparison with null reveals only nullness, unless an offset
 //! was added first.
 
-use super::consulted::is_unread;
-use super::{Consulted, Next, Use, for_each_use, is_pointer, receiver};
+use super::consulted::{self, local_copy};
+use super::{Next, Use, for_each_use, is_pointer, receiver};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Facts, Lattice};
 use optimist_ir::*;
@@ -45,7 +45,7 @@ pub fn captures_at<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, inde
 }
 
 /// Calls `each` with what every use of `root` captures, until it returns false.
-/// The caller must read [`Capturing`] and [`Consulted`].
+/// The caller must read [`Capturing`].
 pub fn captures_of<'m, F: Facts<'m, Module>>(
     facts: &mut F,
     function: FunctionId,
@@ -64,7 +64,6 @@ pub fn captures_of<'m, F: Facts<'m, Module>>(
             }
             Use::Compared(..) | Use::Address => (Captures::ADDRESS, "has its address looked at"),
             Use::Returned => (Captures::RETURNED, "is returned"),
-            Use::Stored(_) if is_unread(facts, live, site) => return Next::Continue,
             Use::Stored(_) => (Captures::ESCAPED, "is stored"),
             Use::Escapes => (Captures::ESCAPED, "escapes"),
         };
@@ -90,7 +89,7 @@ impl Attribute for Capturing {
     const NAME: &'static str = "captures";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().alongside::<Consulted>();
+        consulted::add_reads(reads.add::<Liveness>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Captures> {
@@ -109,6 +108,9 @@ impl Attribute for Capturing {
             &live,
             Value::Argument(argument.index),
             |cx, captures, reason, site| {
+                if local_copy(cx, &live, site).is_some() {
+                    return true;
+                }
                 // What leaves in another way may also come back in the result.
                 let captures = captures | Captures::from_bits_retain(captures.bits() >> 4);
                 cx.lower(&(captures & stated), reason, site);

@@ -1,10 +1,10 @@
-//! What code that has already run shows of a pointer: it was accessed, or found not to be null.
+//! What code that has already run shows of a pointer: it was accessed, here or in a callee, or found not to be null.
 //!
 //! Only uses that dominate the place count. As the pointer's definition dominates them in turn, they saw the
 //! value that it has there.
 
-use super::Need;
-use optimist_framework::Lattice;
+use super::{Need, Required, receiver};
+use optimist_framework::{Facts, Lattice};
 use optimist_ir::*;
 
 /// A pointer's first uses are searched, up to this many.
@@ -22,6 +22,14 @@ fn accessed(function: &Function, inst: InstId, address: Value, offset: Option<i6
             bytes: end.unwrap_or(0),
         }
     })
+}
+
+/// If `test` compares `pointer` with null, the side of a branch on it where that is not null.
+pub(super) fn nonnull_side(body: &Body, test: InstId, pointer: Value) -> Option<usize> {
+    let Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne)) = body[test].op else { return None };
+    let operands = body.operands(test);
+    (operands.contains(&pointer) && operands.iter().any(|operand| matches!(operand, Value::Null(_))))
+        .then_some(usize::from(predicate == Predicate::Eq))
 }
 
 /// Whether `site` is only reached by way of one side of a branch.
@@ -50,13 +58,10 @@ pub fn any_evidence(
     body.users(pointer).iter().take(USES).any(|&user| {
         let further = || body.users(Value::Inst(user)).iter().take(USES).copied();
         match body[user].op {
-            Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne))
-                if body.operands(user).contains(&Value::Null(space)) =>
-            {
-                let side = usize::from(predicate == Predicate::Eq);
+            Op::Compare(_) => nonnull_side(body, user, pointer).is_some_and(|side| {
                 further().any(|branch| guards(body, branch, side, site.inst))
                     && shows(user, Some(Need { nonnull: true, ..Need::worst() }), true)
-            }
+            }),
             Op::Gep if body[user].flags.contains(InstFlags::INBOUNDS) => {
                 let offset = body.gep(user).constant_offset();
                 further().any(|inst| shows(inst, accessed(function, inst, Value::Inst(user), offset), false))
@@ -64,4 +69,27 @@ pub fn any_evidence(
             _ => shows(user, accessed(function, user, pointer, Some(0)), false),
         }
     })
+}
+
+/// All that was needed of `pointer` on every way to `site`, by accesses, tests and callees. The caller must read
+/// [`Required`].
+pub fn needed_before<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> Need {
+    let (module, body, mut all) = (facts.program(), &facts.program()[site.function].body, Need::worst());
+    any_evidence(module, site, pointer, |_, need| {
+        all = all.and(need);
+        false
+    });
+    for call in body.users(pointer).iter().take(USES).filter_map(|&user| module.call(site.function.at(user)))
+    {
+        if let Some(index) = call.arguments().iter().position(|&argument| argument == pointer)
+            && !call.is_volatile()
+            && body.dominates(call.site.inst, site.inst)
+        {
+            all = all.and(Need::stated(&call, index));
+            if let Some(parameter) = receiver(&call, index) {
+                all = all.and(facts.get::<Required>(parameter.function).get(index));
+            }
+        }
+    }
+    all
 }

@@ -4,56 +4,36 @@
 //! an access shows the extent for good, whatever is freed afterwards. Once something else shows that the
 //! object exists, all of those bytes do.
 
-use super::{Pointers, Required, Steps, any_evidence, receiver};
+use super::{Pointers, Required, needed_before};
 use crate::ports::{for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::lattice::Falling;
 use optimist_framework::{Attribute, Cx, Facts, Flow, Lattice};
 use optimist_ir::*;
 
-/// A pointer's first uses are searched for calls that access it, up to this many.
-const USES: usize = 16;
-
 /// How many bytes from an argument on lie in its object.
 pub struct Extent;
 
-/// The most bytes behind `pointer` that were accessed on every way to `site`, here or in a callee.
-fn accessed<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> u64 {
-    let (module, body, mut bytes) = (facts.program(), &facts.program()[site.function].body, 0);
-    any_evidence(module, site, pointer, |_, need| {
-        bytes = bytes.max(need.bytes);
-        false
-    });
-    for call in body.users(pointer).iter().take(USES).filter_map(|&user| module.call(site.function.at(user)))
-    {
-        let index = call.arguments().iter().position(|&argument| argument == pointer);
-        if let Some(parameter) = index.and_then(|index| receiver(&call, index))
-            && body.dominates(call.site.inst, site.inst)
-        {
-            bytes = bytes.max(facts.get::<Required>(parameter.function).get(parameter.index as usize).bytes);
-        }
-    }
-    bytes
-}
-
 /// The extent of an operand of the instruction at `site`. The caller must read [`Extent`] and [`Required`].
 pub(super) fn extent_at<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> u64 {
-    let module = facts.program();
+    let (module, body) = (facts.program(), &facts.program()[site.function].body);
     let trace = module.digest::<Pointers>(site.function).trace(module, pointer);
-    let inherited = match trace.in_argument().filter(|_| trace.steps.contains(Steps::FORWARD)) {
-        Some((index, offset)) => {
-            let (root, known) =
-                (Value::Argument(index as u32), facts.get::<Extent>(site.function.argument(index)).0);
-            if known == u64::MAX {
-                return known;
-            }
-            known
-                .max(if root == pointer { 0 } else { accessed(facts, site, root) })
-                .saturating_sub(offset as u64)
+    let base = match (trace.in_argument(), pointer.inst()) {
+        (Some((index, offset)), _) => Some((Value::Argument(index as u32), offset)),
+        (_, Some(inst)) if body[inst].op == Op::Gep => {
+            body.gep(inst).constant_offset().map(|offset| (body.operands(inst)[0], offset))
         }
-        None => 0,
+        _ => None,
     };
-    inherited.max(accessed(facts, site, pointer))
+    let mut bytes = needed_before(facts, site, pointer).bytes;
+    if let Some((base, offset @ 0..)) = base {
+        let mut whole = if base == pointer { 0 } else { needed_before(facts, site, base).bytes };
+        if let Value::Argument(index) = base {
+            whole = whole.max(facts.get::<Extent>(site.function.argument(index as usize)).0);
+        }
+        bytes = bytes.max(if whole == u64::MAX { whole } else { whole.saturating_sub(offset as u64) });
+    }
+    bytes
 }
 
 impl Attribute for Extent {

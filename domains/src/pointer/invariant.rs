@@ -45,7 +45,7 @@ impl Attribute for LoadedOnce {
                     }
                 }
                 Use::Stored(_) | Use::Escapes => {
-                    drop(cx.give_up("escapes, and the module has invariant loads", site))
+                    cx.give_up("escapes, and the module has invariant loads", site);
                 }
                 _ => {}
             }

@@ -22,10 +22,10 @@ mod uses;
 
 pub use access::{ArgumentAccess, access_at};
 pub use captures::{Capturing, captures_at, captures_of};
-pub use consulted::{Bytes, Consulted};
+pub use consulted::{Bytes, Consulted, Fates};
 pub use dereferenceable::Dereferenceable;
 pub use ending::Spares;
-pub use evidence::any_evidence;
+pub use evidence::{any_evidence, needed_before};
 pub use extent::Extent;
 pub use initializes::{Initializes, Spans};
 pub use invariant::LoadedOnce;

@@ -6,7 +6,7 @@
 //! for a caller's own `noalias` argument, and for a `byval` copy. It says nothing of an argument through which
 //! nothing is accessed, and so holds of that too.
 
-use super::{ArgumentAccess, Capturing, Consulted, Pointers, Root, captures_of, for_each_object};
+use super::{ArgumentAccess, Capturing, Pointers, Root, captures_of, for_each_object};
 use crate::ports::{Returned, for_each_source, is_closed};
 use crate::values::{Liveness, known_callers};
 use optimist_framework::{Attribute, Cx, Flow};
@@ -86,12 +86,7 @@ impl Attribute for NoAlias {
     const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads
-            .add::<Liveness>()
-            .add::<Consulted>()
-            .add::<Capturing>()
-            .add::<Returned>()
-            .add::<ArgumentAccess>();
+        reads.add::<Liveness>().add::<Capturing>().add::<Returned>().add::<ArgumentAccess>();
     }
 
     fn known(module: &Module, port: Port) -> Option<bool> {

@@ -5,8 +5,8 @@
 //! to last for the whole call. So is a Rust reference, which is the only thing that `rustc` marks both `noalias`
 //! and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may be freed.
 
-use super::consulted::is_unread;
-use super::{Capturing, Consulted, Next, OffHeap, Use, captures_at, for_each_use, is_pointer, receiver};
+use super::consulted::{self, local_copy};
+use super::{Next, OffHeap, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
 use crate::values::{Live, Liveness};
 use fixedbitset::FixedBitSet;
@@ -50,12 +50,7 @@ impl Attribute for NotFreed {
     const NAME: &'static str = "not-freed";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads
-            .add::<Liveness>()
-            .add::<OffHeap>()
-            .alongside::<Consulted>()
-            .alongside::<Capturing>()
-            .alongside::<NoFree>();
+        consulted::add_reads(reads.add::<Liveness>().add::<OffHeap>().alongside::<NoFree>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
@@ -82,7 +77,8 @@ impl Attribute for NotFreed {
             |site, _, used| {
                 let mut captures = Captures::empty();
                 match used {
-                    Use::Stored(_) if is_unread(cx, &live, site) => {}
+                    Use::Stored(_)
+                        if local_copy(cx, &live, site).is_some_and(|how| !how.contains(ModRef::WRITE)) => {}
                     Use::Stored(_) | Use::Escapes => captures = Captures::ESCAPED,
                     Use::Argument(call, index) => {
                         captures = captures_at(cx, &call, index);

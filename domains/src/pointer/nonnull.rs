@@ -3,11 +3,16 @@
 //! An argument has it if the function is sure to access it, or if every live call passes such a pointer.
 //! `undef` is not one, as the attribute would turn it into poison.
 
-use super::{Pointers, Required, Root, Steps, any_evidence};
+use super::evidence::nonnull_side;
+use super::trace::cannot_wrap;
+use super::{Pointers, Required, Root, Steps, any_evidence, needed_before};
 use crate::ports::{Returned, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
 use optimist_ir::*;
+
+/// At most this many values are looked at one by one for each source.
+const STEPS: usize = 12;
 
 /// An argument or a result is not null.
 pub struct NonNull;
@@ -66,6 +71,37 @@ pub fn is_nonnull<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: V
         || any_evidence(module, site, pointer, |_, need| need.nonnull)
 }
 
+/// Whether a pointer is not null at `site`, for a reason that may differ from one way there to the next.
+/// `steps` counts down the values that may still be looked at.
+fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, steps: &mut usize) -> bool {
+    let (holder, function) = (&cx.program()[site.function], site.function);
+    let Some(left) = steps.checked_sub(1) else { return false };
+    *steps = left;
+    if is_nonnull(cx, site, pointer) || needed_before(cx, site, pointer).nonnull {
+        return true;
+    }
+    let (body, Some(inst)) = (&holder.body, pointer.inst()) else { return false };
+    let side =
+        |chooser: InstId, value: Value| nonnull_side(body, body.operands(chooser).first()?.inst()?, value);
+    match body[inst].op {
+        Op::Phi => {
+            let (live, block) = (cx.get::<Liveness>(function), body[inst].block);
+            body.incoming(inst).filter(|&(_, from)| live.has_edge(from, block)).all(|(value, from)| {
+                let last = body.terminator(from);
+                body[last].op == Op::Branch
+                    && side(last, value)
+                        .is_some_and(|side| body.successors(from).nth(1 - side) != Some(block))
+                    || is_nonnull_each_way(cx, function.at(last), value, steps)
+            })
+        }
+        Op::Select => body.operands(inst)[1..].iter().enumerate().all(|(arm, &value)| {
+            side(inst, value) == Some(arm) || is_nonnull_each_way(cx, site, value, steps)
+        }),
+        Op::Gep => cannot_wrap(holder, inst) && is_nonnull_each_way(cx, site, body.operands(inst)[0], steps),
+        _ => false,
+    }
+}
+
 impl Attribute for NonNull {
     type Program = Module;
     type Key = Port;
@@ -90,7 +126,7 @@ impl Attribute for NonNull {
             return true;
         }
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
-            let holds = is_nonnull(cx, site, pointer);
+            let holds = is_nonnull_each_way(cx, site, pointer, &mut { STEPS });
             cx.lower(&holds, "gets a pointer that may be null", site);
             holds
         });

@@ -57,7 +57,7 @@ impl Need {
     }
 
     /// What a call's attributes need of an argument. Most only make it poison, unless it is also `noundef`.
-    fn stated(call: &Call<'_>, index: usize) -> Need {
+    pub(super) fn stated(call: &Call<'_>, index: usize) -> Need {
         let [ours, theirs] = call.parameter(index);
         if call.parameter_has(index, Flags::COPIED) {
             return Need { bytes: ours.pointee_size.max(theirs.pointee_size), ..Need::worst() };
@@ -158,7 +158,15 @@ impl Walk<'_, '_> {
         self.blocks.insert(block, Some(Needs::new()));
         let body = &module[self.function].body;
         let goes_on = body.block(block).all(|inst| match body[inst].op.access() {
-            Some((access, _)) if access.volatile => false,
+            // Its address may be null or outside any object, but is as aligned as it says. A store may not return.
+            Some((access, address)) if access.volatile => {
+                self.need(
+                    &mut needs,
+                    body.operands(inst)[address],
+                    Need { align: access.align.into(), ..Need::worst() },
+                );
+                matches!(body[inst].op, Op::Load(_))
+            }
             Some((access, address)) => {
                 let need =
                     Need { nonnull: false, align: access.align.into(), bytes: access.bytes().unwrap_or(0) };

@@ -252,6 +252,15 @@ impl Pointers {
     }
 }
 
+/// Whether a `getelementptr` gives null only for a base that is null.
+#[inline]
+pub(super) fn cannot_wrap(function: &Function, gep: InstId) -> bool {
+    let inst = &function.body[gep];
+    inst.flags.contains(InstFlags::NO_UNSIGNED_WRAP)
+        || inst.flags.contains(InstFlags::INBOUNDS)
+            && matches!(inst.ty, Type::Pointer(space) if function.excludes_null(space))
+}
+
 /// The trace of a `getelementptr`, from that of its base.
 #[inline]
 fn advance(base: Trace, function: &Function, inst: InstId) -> Trace {
@@ -265,9 +274,7 @@ fn advance(base: Trace, function: &Function, inst: InstId) -> Trace {
     let mut steps = base.steps;
     if gep.constant_offset() != Some(0) {
         let is_inbounds = body[inst].flags.contains(InstFlags::INBOUNDS);
-        let excludes_null = matches!(body[inst].ty, Type::Pointer(space) if function.excludes_null(space));
-        let cannot_wrap =
-            body[inst].flags.contains(InstFlags::NO_UNSIGNED_WRAP) || is_inbounds && excludes_null;
+        let cannot_wrap = cannot_wrap(function, inst);
         let is_forward = gep.constant_offset().is_some_and(|offset| offset > 0);
         steps.set(Steps::INBOUNDS, base.steps.contains(Steps::INBOUNDS) && is_inbounds);
         steps.set(Steps::NO_WRAP, base.steps.contains(Steps::NO_WRAP) && cannot_wrap);
