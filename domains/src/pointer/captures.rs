@@ -4,6 +4,7 @@
 //! A volatile access reveals the address. A comparison with null reveals only nullness, unless an offset
 //! was added first.
 
+use super::consulted::{self, local_copy};
 use super::{Next, Use, for_each_use, is_pointer, receiver};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Facts, Lattice};
@@ -88,7 +89,7 @@ impl Attribute for Capturing {
     const NAME: &'static str = "captures";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        consulted::add_reads(reads.add::<Liveness>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Captures> {
@@ -107,6 +108,9 @@ impl Attribute for Capturing {
             &live,
             Value::Argument(argument.index),
             |cx, captures, reason, site| {
+                if local_copy(cx, &live, site).is_some() {
+                    return true;
+                }
                 // What leaves in another way may also come back in the result.
                 let captures = captures | Captures::from_bits_retain(captures.bits() >> 4);
                 cx.lower(&(captures & stated), reason, site);
