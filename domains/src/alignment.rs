@@ -87,6 +87,14 @@ impl Lattice for Congruence {
             (ours, theirs) => Congruence(ours.or(theirs)),
         }
     }
+    #[inline]
+    fn pack(&self) -> Option<u32> {
+        self.0.and_then(|(stride, offset)| Some(offset.checked_mul(64)? | stride.log2()))
+    }
+    #[inline]
+    fn unpack(number: u32) -> Self {
+        Congruence(Some((Align::from_log2(number % 64), number / 64)))
+    }
 }
 
 /// What is known of a pointer's address in `function`. The caller must read [`Alignment`].
@@ -152,7 +160,7 @@ impl Attribute for Alignment {
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> Congruence {
         let mut least = Congruence::from(cx.program().port_attributes(port).align);
         if let Port::Argument(Argument { function, index }) = port {
-            least = least.and(cx.get::<Required>(function).get(index as usize).align);
+            least = least.and(cx.peek::<Required>(function).get(index as usize).align);
         }
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
             let mut found = alignment_of(cx, site.function, pointer);

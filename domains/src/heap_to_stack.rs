@@ -234,7 +234,7 @@ impl Attribute for FitsStack {
 
     fn update(site: Site, cx: &mut Cx<'_, Self>) -> bool {
         let (module, function) = (cx.program(), site.function);
-        let live = cx.get::<Liveness>(function);
+        let live = cx.peek::<Liveness>(function);
         // A sanitizer would no longer see a use after `free`.
         let sanitizers = Flags::SANITIZE_ADDRESS
             | Flags::SANITIZE_HWADDRESS

@@ -2,6 +2,7 @@
 
 use crate::{Attributes, BlockId, CallInfo, Cfg, Dominators, Inst, InstId, Op, Store, Stored, Value};
 use optimist_framework::graph::{Graph, group};
+use optimist_framework::warm;
 use std::iter::repeat_n;
 use std::ops::Range;
 
@@ -89,6 +90,27 @@ impl Body {
         let users = store.table(repeat_n(InstId(0), uses.len()));
         group(uses.iter().map(|one| (one.used, InstId(one.user))), first_users, users);
         Body { parts, first_users: Stored::new(first_users), users: Stored::new(users) }
+    }
+
+    pub(crate) fn warm_header(&self) {
+        std::hint::black_box((
+            self.len(),
+            self.parts.returns.len(),
+            self.parts.references.len(),
+            self.cfg().len(),
+        ));
+        std::hint::black_box((self.cfg().has_cycle(), self.users.len()));
+    }
+
+    pub(crate) fn warm(&self) {
+        warm(&self.parts.insts, |inst| inst.detail);
+        warm(&self.parts.operands, |operand| operand.is_local());
+        warm(&self.parts.calls, |call| call.inst);
+        warm(&self.parts.returns, |&inst| inst);
+        warm(&self.parts.incoming, |&block| block);
+        warm(&self.first_users, |&first| first);
+        warm(&self.users, |&user| user);
+        self.cfg().warm();
     }
 
     /// The number of instructions.

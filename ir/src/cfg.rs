@@ -3,6 +3,7 @@
 use crate::{BlockId, Store, Stored};
 use fixedbitset::FixedBitSet;
 use optimist_framework::graph::{Graph, group};
+use optimist_framework::warm;
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -113,6 +114,16 @@ impl Cfg {
             dominators: OnceLock::new(),
             graphs: OnceLock::new(),
         }
+    }
+
+    pub(crate) fn warm(&self) {
+        warm(&self.starts, |start| start.inst);
+        [&self.successors, &self.predecessors, &self.order]
+            .into_iter()
+            .for_each(|blocks| warm(blocks, |&block| block));
+        [&self.first_predecessors, &self.ranks]
+            .into_iter()
+            .for_each(|numbers| warm(numbers, |&number| number));
     }
 
     #[inline]

@@ -24,6 +24,9 @@ use std::sync::OnceLock;
 pub trait Digest: Send + Sync + 'static {
     /// Makes the scan.
     fn scan(module: &Module, function: FunctionId) -> Self;
+
+    /// [Loads](optimist_framework::warm) its tables into the cache, before rules run on its function.
+    fn warm(&self) {}
 }
 
 /// A scan of the whole module. [`Module::summary`] keeps it.

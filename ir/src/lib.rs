@@ -24,6 +24,7 @@ mod remark;
 mod store;
 mod value;
 mod variant;
+mod warm;
 
 pub use attributes::{Align, Attributes, Flags, Range, Signature};
 pub use body::{Body, BodyParts, Gep, Use};

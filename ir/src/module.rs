@@ -1,15 +1,16 @@
 //! The snapshot of a whole module.
 
 use crate::digest::TypeMap;
+use crate::warm::Warmer;
 use crate::{Attributes, Call, CallGraph, CallInfo, Callee, Digest, Function, FunctionId, Global, GlobalId};
 use crate::{Flags, Inst, Port, Site, Summary, Type, Value};
-use optimist_framework::Program;
 use optimist_framework::graph::{Components, Graph};
+use optimist_framework::{Flow, Program};
 use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::borrow::Cow;
 use std::ops::Index;
-use std::sync::OnceLock;
+use std::sync::{OnceLock, RwLock};
 
 /// The kind of machine that a module is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +68,7 @@ pub struct Module {
     /// One more entry holds the total.
     pub(crate) first_insts: Vec<u32>,
     scans: TypeMap,
+    pub(crate) warmers: RwLock<Vec<Warmer>>,
     /// It comes last, so as to be dropped last.
     _memory: Box<dyn Any + Send + Sync>,
 }
@@ -102,6 +104,7 @@ impl Module {
             argument_owners,
             first_insts,
             scans,
+            warmers: RwLock::default(),
             _memory: Box::new(memory),
         }
     }
@@ -219,10 +222,15 @@ impl Module {
     /// The scan `D` of one function, made on first use.
     #[inline]
     pub fn digest<D: Digest>(&self, function: FunctionId) -> &D {
-        let cells = self
-            .scans
-            .get_or_insert::<Box<[OnceLock<D>]>>(|| self.functions().map(|_| OnceLock::new()).collect());
-        cells[function.index()].get_or_init(|| D::scan(self, function))
+        self.digests()[function.index()].get_or_init(|| D::scan(self, function))
+    }
+
+    #[inline]
+    pub(crate) fn digests<D: Digest>(&self) -> &[OnceLock<D>] {
+        self.scans.get_or_insert::<Box<[OnceLock<D>]>>(|| {
+            self.warmers.write().iter_mut().for_each(|all| all.push(crate::warm::digests::<D>));
+            self.functions().map(|_| OnceLock::new()).collect()
+        })
     }
 
     /// The scan `S` of the whole module, made on first use.
@@ -253,6 +261,12 @@ impl Program for Module {
 
     fn components(&self) -> Cow<'_, Components> {
         Cow::Borrowed(self.call_graph.components())
+    }
+
+    fn warm(&self, units: &[u32], flow: Flow) {
+        let functions =
+            units.iter().filter(|&&unit| self.weight(unit as usize) > 0).map(|&unit| FunctionId(unit));
+        self.warm_functions(&functions.collect::<smallvec::SmallVec<[_; 16]>>(), flow);
     }
 
     fn weight(&self, unit: usize) -> u32 {

@@ -95,7 +95,7 @@ impl Attribute for Forwarded {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let (body, has_callers) = (&module[function].body, known_callers(module, function).is_some());
         let (mut seen_slots, mut forwarded) = (None, Vec::new());
         let mut parameters: SmallVec<[_; 8]> = smallvec::smallvec![None; module[function].parameters.len()];

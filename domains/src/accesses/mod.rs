@@ -21,7 +21,7 @@ use optimist_ir::Domain;
 /// Adds these facts, and the forwarding of stores, to a domain's current stage.
 pub(crate) fn add_to(domain: Domain) -> Domain {
     domain
-        .annotate::<Objects>()
+        .solve::<Objects>()
         .fact::<ArgumentAccesses>()
         .fact::<StackAccesses>()
         .fact::<GlobalAccesses>()

@@ -74,7 +74,7 @@ impl Attribute for Objects {
         let module = cx.program();
         for &caller in module.call_graph().callers(argument.function) {
             let (site, function) = (caller.site, caller.site.function);
-            if !cx.get::<Liveness>(function).contains(site.inst) {
+            if !cx.peek::<Liveness>(function).contains(site.inst) {
                 continue;
             }
             cx.acquit();

@@ -102,7 +102,7 @@ impl<'a, 'm> Search<'a, 'm> {
         let within =
             u64::try_from(offset - start).ok().filter(|&at| at + u64::from(size) <= length.into())?;
         let Some(call) = module.call(site) else {
-            let value = self.cx.get::<Liveness>(site.function).values(module, operands[0]).constant();
+            let value = self.cx.peek::<Liveness>(site.function).values(module, operands[0]).constant();
             let is_whole = length == size && module.type_of(site.function, operands[0]) == ty;
             return is_whole.then(|| value.unwrap_or(operands[0]));
         };
@@ -132,7 +132,7 @@ impl<'a, 'm> Search<'a, 'm> {
         for caller in known_callers(module, scope.function).filter(|_| scope.depth < DEPTH)? {
             let site = caller.callback.is_none().then_some(caller.site)?;
             self.steps = self.steps.checked_sub(1)?;
-            if self.cx.get::<Liveness>(site.function).contains(site.inst) {
+            if self.cx.peek::<Liveness>(site.function).contains(site.inst) {
                 let place = match root {
                     Root::Argument(index) => {
                         place(module, site.function, caller.argument(module, index as usize)?)
@@ -150,7 +150,7 @@ impl<'a, 'm> Search<'a, 'm> {
     fn back(&mut self, scope: Scope, ends: SmallVec<[InstId; 8]>) -> Option<bool> {
         let body = &self.module[scope.function].body;
         let live =
-            self.module[scope.function].is_editable().then(|| self.cx.get::<Liveness>(scope.function))?;
+            self.module[scope.function].is_editable().then(|| self.cx.peek::<Liveness>(scope.function))?;
         let mut pending: SmallVec<[_; 8]> = ends.iter().map(|&end| (body[end].block, end.0)).collect();
         let (mut seen, mut reaches_entry) = (SmallVec::<[BlockId; 16]>::new(), false);
         'blocks: while let Some((block, end)) = pending.pop() {
@@ -228,7 +228,7 @@ impl<'a, 'm> Search<'a, 'm> {
         if !matches!(self.wanted.object, Object::Global(_)) {
             return false;
         }
-        let live = self.cx.get::<Liveness>(call.site.function);
+        let live = self.cx.peek::<Liveness>(call.site.function);
         if !call_effects(self.cx, &live, call).at(Location::Other).contains(ModRef::WRITE) {
             return false;
         }
@@ -258,7 +258,7 @@ impl<'a, 'm> Search<'a, 'm> {
             Object::Stack(_) => None,
         };
         let place = call.arguments().iter().enumerate().find_map(through).or(named);
-        let returns = self.cx.get::<Liveness>(function).returns(&module[function].body).collect();
+        let returns = self.cx.peek::<Liveness>(function).returns(&module[function].body).collect();
         self.back(Scope { function, place, depth: scope.depth + 1 }, returns)
     }
 }

@@ -49,7 +49,7 @@ fn collect<A>(cx: &mut Cx<'_, A>, function: FunctionId, pointer: Value, root: Ro
 where
     A: Attribute<Program = Module, State = Accesses>,
 {
-    let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+    let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
     let (pointers, mut spans) = (module.digest::<Pointers>(function), SmallVec::<[Span; 8]>::new());
     cx.acquit();
     for_each_use_among(module, function, &live, pointer, users, |site, pointer, used| {

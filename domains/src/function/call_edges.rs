@@ -68,7 +68,7 @@ impl Attribute for CallEdges {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Edges {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let mut callees = Vec::new();
         let mut unknown = module[function].body.unknown().find(|&inst| live.contains(inst));
         for call in live.calls(module, function) {

@@ -122,7 +122,7 @@ impl Attribute for MemoryEffects {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Memory {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let (body, stated) = (&module[function].body, module[function].signature.function().memory);
         // The call itself clobbers such an argument.
         let is_clobbered =

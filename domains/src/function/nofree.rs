@@ -23,7 +23,7 @@ impl Attribute for NoFree {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         if let Some(inst) = module[function].body.unknown().find(|&inst| live.contains(inst)) {
             return cx.give_up("has an instruction that is not modelled", function.at(inst));
         }

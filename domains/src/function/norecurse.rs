@@ -35,7 +35,7 @@ impl Attribute for NoRecurse {
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
         let (module, components) = (cx.program(), cx.program().call_graph().components());
         if components.on_cycle(function.index()) {
-            let live = cx.get::<Liveness>(function);
+            let live = cx.peek::<Liveness>(function);
             let is_inside =
                 |callee: FunctionId| components.of(callee.index()) == components.of(function.index());
             if let Some(call) = live.calls(module, function).find(|call| call.callee().is_some_and(is_inside))
@@ -77,7 +77,7 @@ impl Attribute for NoCallback {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> (bool, bool) {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         if let Some(inst) = module[function].body.unknown().find(|&inst| live.contains(inst)) {
             return cx.give_up("has an instruction that is not modelled", function.at(inst));
         }

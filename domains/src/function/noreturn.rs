@@ -23,7 +23,7 @@ impl Attribute for NoReturn {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        let live = cx.get::<Liveness>(function);
+        let live = cx.peek::<Liveness>(function);
         let exit = live.returns(&cx.program()[function].body).next();
         exit.is_none_or(|inst| cx.give_up("may return", function.at(inst)))
     }

@@ -25,7 +25,7 @@ impl Attribute for NoSync {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         for (id, inst) in live.insts(&module[function].body) {
             let site = function.at(id);
             match (inst.op, inst.op.access()) {

@@ -49,7 +49,7 @@ impl Attribute for NoUnwind {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         for (id, inst) in live.insts(&module[function].body) {
             if lets_exceptions_out(inst.op) {
                 return never_enters_a_pad(cx, function, &live);

@@ -32,7 +32,7 @@ impl Attribute for WillReturn {
         let (module, body) = (cx.program(), &cx.program()[function].body);
         let must_end = module[function].has(Flags::MUSTPROGRESS)
             && !cx.get::<MemoryEffects>(function).anywhere().contains(ModRef::WRITE);
-        let (live, components) = (cx.get::<Liveness>(function), module.call_graph().components());
+        let (live, components) = (cx.peek::<Liveness>(function), module.call_graph().components());
         for (id, inst) in live.insts(body) {
             let (site, call) = (function.at(id), module.call(function.at(id)));
             let may_hang = matches!(

@@ -52,7 +52,7 @@ impl Attribute for ArgumentAccess {
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> ModRef {
         let (module, function) = (cx.program(), argument.function);
-        let (live, stated) = (cx.get::<Liveness>(function), module.port_attributes(argument.into()));
+        let (live, stated) = (cx.peek::<Liveness>(function), module.port_attributes(argument.into()));
         // A stated `memory` need not cover the function's own copy.
         let charged = if stated.has(Flags::BYVAL) {
             ModRef::all()

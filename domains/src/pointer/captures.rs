@@ -100,7 +100,7 @@ impl Attribute for Capturing {
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> Captures {
         let (live, stated) =
-            (cx.get::<Liveness>(argument.function), cx.program().port_attributes(argument.into()).captures);
+            (cx.peek::<Liveness>(argument.function), cx.program().port_attributes(argument.into()).captures);
         cx.acquit();
         captures_of(
             cx,

@@ -161,7 +161,7 @@ impl Attribute for Consulted {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> Fates {
-        let live = cx.get::<Liveness>(argument.function);
+        let live = cx.peek::<Liveness>(argument.function);
         let found = fates(cx, argument.function, &live, Value::Argument(argument.index), 0, Bytes::worst());
         cx.lower(&found, "is read or escapes", None);
         Fates::best()

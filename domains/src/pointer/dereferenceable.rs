@@ -154,7 +154,7 @@ impl Attribute for Dereferenceable {
         let stated = stated(module, port);
         let (required, is_kept) = match port {
             Port::Argument(argument) => {
-                (cx.get::<Required>(function).get(argument.index as usize).bytes, cx.get::<Kept>(argument))
+                (cx.peek::<Required>(function).get(argument.index as usize).bytes, cx.get::<Kept>(argument))
             }
             Port::Return(_) => (0, false),
         };

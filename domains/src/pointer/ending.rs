@@ -66,7 +66,7 @@ impl Attribute for Spares {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        let (body, live) = (&cx.program()[function].body, cx.get::<Liveness>(function));
+        let (body, live) = (&cx.program()[function].body, cx.peek::<Liveness>(function));
         let mut pending: Vec<_> = live.returns(body).map(|inst| body[inst].block).collect();
         let mut seen = FixedBitSet::with_capacity(body.blocks().len());
         while let Some(block) = pending.pop() {

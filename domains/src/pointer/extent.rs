@@ -53,7 +53,7 @@ impl Attribute for Extent {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> Falling {
-        let least = cx.get::<Required>(argument.function).get(argument.index as usize).bytes;
+        let least = cx.peek::<Required>(argument.function).get(argument.index as usize).bytes;
         let are_known = for_each_source(cx, argument.into(), |cx, site, pointer| {
             let bytes = extent_at(cx, site, pointer);
             cx.lower(&Falling(bytes.max(least)), "gets a pointer into an object that may end there", site);

@@ -207,7 +207,7 @@ impl Attribute for Initializes {
         if !cx.get::<ArgumentAccess>(argument).contains(ModRef::WRITE) {
             return cx.give_up("is never written", None);
         }
-        let (body, live) = (&cx.program()[argument.function].body, cx.get::<Liveness>(argument.function));
+        let (body, live) = (&cx.program()[argument.function].body, cx.peek::<Liveness>(argument.function));
         let events = events(cx, argument, &live);
         let mut from = Vec::new();
         if events.iter().any(|(_, event)| matches!(event, Event::Write(..))) {

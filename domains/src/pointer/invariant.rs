@@ -27,7 +27,7 @@ impl Attribute for LoadedOnce {
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
         let (module, function) = (cx.program(), argument.function);
-        let (body, live) = (&module[function].body, cx.get::<Liveness>(function));
+        let (body, live) = (&module[function].body, cx.peek::<Liveness>(function));
         for_each_use(module, function, &live, Value::Argument(argument.index), |site, _, used| {
             let mut next = Next::Continue;
             match used {

@@ -47,7 +47,7 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
                         None => drop(cx.give_up("is passed to a call that may free it", site)),
                     }
                 }
-                let need = parameter.map(|parameter| cx.get::<Required>(parameter.function).get(index));
+                let need = parameter.map(|parameter| cx.peek::<Required>(parameter.function).get(index));
                 (need.is_some_and(|need| need.bytes > 0), captures_at(cx, &call, index))
             }
             Use::Stored(_) | Use::Escapes => (false, Captures::ESCAPED),
@@ -100,7 +100,7 @@ impl Attribute for Kept {
             cx.lower(&false, "may be loaded from again, and the function may free memory", None);
             return false;
         }
-        let (body, live) = (&module[function].body, cx.get::<Liveness>(function));
+        let (body, live) = (&module[function].body, cx.peek::<Liveness>(function));
         let Some(uses) = uses(cx, argument, &live) else { return false };
         let (mut entered, mut pending) =
             (vec![None; body.blocks().len()], vec![(BlockId::ENTRY, Object::Present)]);

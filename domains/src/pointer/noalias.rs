@@ -20,7 +20,7 @@ pub struct NoAlias;
 
 /// Whether no more than `allowed` is ever captured of an object's provenance.
 fn stays_private(cx: &mut Cx<'_, NoAlias>, function: FunctionId, object: Value, allowed: Captures) -> bool {
-    let (live, mut budget) = (cx.get::<Liveness>(function), 0..USES);
+    let (live, mut budget) = (cx.peek::<Liveness>(function), 0..USES);
     let mut is_private = cx.program()[function].body.users(object).len() <= USES;
     if is_private {
         captures_of(cx, function, &live, object, |_, captures, _, _| {

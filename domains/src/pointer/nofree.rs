@@ -67,7 +67,7 @@ impl Attribute for NotFreed {
         if cx.get::<NoFree>(argument.function) || cx.get::<OffHeap>(argument) {
             return true;
         }
-        let live = cx.get::<Liveness>(argument.function);
+        let live = cx.peek::<Liveness>(argument.function);
         let mut clean = FixedBitSet::new();
         for_each_use(
             cx.program(),

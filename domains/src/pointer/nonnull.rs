@@ -85,7 +85,7 @@ fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, ste
         |chooser: InstId, value: Value| nonnull_side(body, body.operands(chooser).first()?.inst()?, value);
     match body[inst].op {
         Op::Phi => {
-            let (live, block) = (cx.get::<Liveness>(function), body[inst].block);
+            let (live, block) = (cx.peek::<Liveness>(function), body[inst].block);
             body.incoming(inst).filter(|&(_, from)| live.has_edge(from, block)).all(|(value, from)| {
                 let last = body.terminator(from);
                 body[last].op == Op::Branch
@@ -121,7 +121,7 @@ impl Attribute for NonNull {
 
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> bool {
         if let Port::Argument(Argument { function, index }) = port
-            && cx.get::<Required>(function).get(index as usize).nonnull
+            && cx.peek::<Required>(function).get(index as usize).nonnull
         {
             return true;
         }

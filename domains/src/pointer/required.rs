@@ -131,7 +131,7 @@ impl Walk<'_, '_> {
                 };
                 let inner = receiver(call, index)
                     .filter(is_earlier)
-                    .map(|parameter| self.cx.get::<Required>(parameter.function).get(index));
+                    .map(|parameter| self.cx.peek::<Required>(parameter.function).get(index));
                 let mut need = Need::stated(call, index).and(inner.unwrap_or(Need::worst()));
                 // Here, bytes would also say that the pointer is not null.
                 if call.allows_null() && module[self.function].excludes_null(0) {
@@ -229,7 +229,7 @@ impl Attribute for Required {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Row<Need> {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let loops_end = module[function].body.cfg().has_cycle() && cx.get::<WillReturn>(function);
         let mut walk = Walk {
             cx,

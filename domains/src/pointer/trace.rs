@@ -321,6 +321,10 @@ impl Digest for Pointers {
         }
         pointers
     }
+
+    fn warm(&self) {
+        optimist_framework::warm(&self.traces, |trace| trace.steps);
+    }
 }
 
 /// Calls `each` with every object that a pointer may be based on. Unlike a [`Trace`], this looks through

@@ -47,7 +47,7 @@ pub fn for_each_source<'m, A: Attribute<Program = Module>>(
 ) -> bool {
     let (module, function) = (cx.program(), port.function());
     let Port::Argument(parameter) = port else {
-        let (live, body) = (cx.get::<Liveness>(function), &module[function].body);
+        let (live, body) = (cx.peek::<Liveness>(function), &module[function].body);
         cx.acquit();
         let mut returns = live.returns(body).peekable();
         let has_any = returns.peek().is_some();
@@ -59,7 +59,7 @@ pub fn for_each_source<'m, A: Attribute<Program = Module>>(
         .unwrap_or_default()
         .chunk_by(|a, b| a.site.function == b.site.function)
     {
-        let live = cx.get::<Liveness>(calls[0].site.function);
+        let live = cx.peek::<Liveness>(calls[0].site.function);
         for &caller in calls.iter().filter(|caller| live.is_called() && live.contains(caller.site.inst)) {
             let Some(value) = passed(module, parameter, caller) else { return false };
             cx.acquit();

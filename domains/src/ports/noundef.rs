@@ -35,7 +35,7 @@ fn keeps(cx: &mut Cx<'_, NoUndef>, attributes: &Attributes, site: Site, value: V
     let is_in_range = |cx: &mut Cx<'_, NoUndef>| {
         let allowed = Values::from(attributes.range);
         matches!(allowed, Values::Integers(_)) && {
-            let found = cx.get::<Liveness>(site.function).values(cx.program(), value);
+            let found = cx.peek::<Liveness>(site.function).values(cx.program(), value);
             optimist_framework::Lattice::is_below(&allowed, &found)
         }
     };
@@ -116,7 +116,7 @@ fn is_defined(cx: &mut Cx<'_, NoUndef>, site: Site, value: Value) -> bool {
                 };
                 match body[inst].op {
                     Op::Phi => {
-                        let live = cx.get::<Liveness>(function);
+                        let live = cx.peek::<Liveness>(function);
                         let incoming =
                             body.incoming(inst).filter(|&(_, from)| live.has_edge(from, body[inst].block));
                         pending.extend(incoming.map(|(value, from)| (value, body.terminator(from))));

@@ -51,7 +51,7 @@ impl Attribute for Returned {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Flat<u32> {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(function));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let body = &module[function].body;
         let mut pending: SmallVec<[(Value, InstId); 8]> =
             live.returns(body).map(|inst| (body.operands(inst)[0], inst)).collect();

@@ -138,7 +138,7 @@ impl Attribute for PortValues {
     }
 
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> Values {
-        let (module, live) = (cx.program(), cx.get::<Liveness>(port.function()));
+        let (module, live) = (cx.program(), cx.peek::<Liveness>(port.function()));
         let body = &module[port.function()].body;
         match port {
             Port::Argument(argument) => {

@@ -1,0 +1,62 @@
+//! Loads the functions that rules are about to look at into the cache. See [`optimist_framework::warm`].
+//!
+//! Each loop here follows one link for all the functions, so that their loads do not wait for one another.
+
+use crate::{Callee, Digest, FunctionId, Module, Value};
+use optimist_framework::{Flow, warm};
+use smallvec::SmallVec;
+use std::hint::black_box;
+
+/// Most rules have their answer after this many callers.
+const CALLERS: usize = 3;
+
+/// Loads one type of digest, for the functions that have it.
+pub(crate) type Warmer = fn(&Module, &[FunctionId]);
+
+pub(crate) fn digests<D: Digest>(module: &Module, functions: &[FunctionId]) {
+    let made = || functions.iter().map(|function| module.digests::<D>()[function.index()].get());
+    black_box(made().flatten().count());
+    made().flatten().for_each(D::warm);
+}
+
+impl Module {
+    fn warm_headers(&self, functions: impl Iterator<Item = FunctionId>) {
+        for function in functions.map(|function| &self[function]) {
+            black_box((function.linkage, function.parameters.len()));
+            function.body.warm_header();
+        }
+    }
+
+    /// Loads some functions, and the functions or calls from which facts flow to them.
+    pub(crate) fn warm_functions(&self, functions: &[FunctionId], flow: Flow) {
+        self.warm_headers(functions.iter().copied());
+        for &function in functions {
+            self[function].body.warm();
+            warm(&self[function].parameters, |&ty| ty);
+        }
+        // The lock is let go first, as a digest that is being added holds up its readers and wants the lock.
+        let warmers = self
+            .warmers
+            .read()
+            .map_or_else(|_| SmallVec::new(), |all| SmallVec::<[Warmer; 8]>::from_slice(&all));
+        warmers.iter().for_each(|warm| warm(self, functions));
+        for call in functions.iter().flat_map(|&function| self[function].body.calls()) {
+            let callee = if let Callee::Direct(callee) = call.callee { callee } else { functions[0] };
+            black_box((self[callee].linkage, call.signature.flags));
+        }
+        if flow == Flow::Down {
+            let callers = functions.iter().filter_map(|&function| self.call_graph().all_callers(function));
+            let sites: SmallVec<[_; 64]> =
+                callers.flat_map(|all| all.iter().take(CALLERS)).map(|it| it.site).collect();
+            self.warm_headers(sites.iter().map(|site| site.function));
+            sites.iter().for_each(|&site| _ = black_box(self[site].first_operand));
+            sites.iter().for_each(|&site| warm(self[site.function].body.operands(site.inst), |&value| value));
+            for site in sites {
+                for &operand in self[site.function].body.operands(site.inst) {
+                    let inst = if let Value::Inst(inst) = operand { inst } else { site.inst };
+                    black_box(self[site.function.at(inst)].ty);
+                }
+            }
+        }
+    }
+}
