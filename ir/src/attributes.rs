@@ -179,6 +179,12 @@ impl Signature {
         Signature { flags: own.flags, memory: own.memory, has_copies, positions }
     }
 
+    /// Whether any of `flags` is among the function attributes.
+    #[inline]
+    pub fn has(&self, flags: Flags) -> bool {
+        self.flags.intersects(flags)
+    }
+
     /// Those of the function or call itself.
     #[inline]
     pub fn function(&self) -> &Attributes {

@@ -131,7 +131,7 @@ impl Function {
     /// Whether any of `flags` is among its function attributes.
     #[inline]
     pub fn has(&self, flags: Flags) -> bool {
-        self.signature.flags.intersects(flags)
+        self.signature.has(flags)
     }
 
     /// Whether its body may be rewritten. It may not under `optnone` or `naked`, nor in a coroutine that

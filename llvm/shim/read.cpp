@@ -4,6 +4,7 @@
 // That is why each has its own copy of the data layout, which caches struct layouts as it is used.
 #include "read.h"
 
+#include "metadata.h"
 #include "symbols.h"
 #include "tables.h"
 #include "llvm/IR/Constants.h"
@@ -62,12 +63,6 @@ RawValue rawInt(int64_t Number, uint16_t Bits = 64) {
 
 uint32_t saturate(uint64_t Number) { return std::min<uint64_t>(Number, UINT32_MAX); }
 
-RawRange rawRange(const ConstantRange &Range) {
-  if (Range.getBitWidth() > 64 || Range.isFullSet() || Range.isEmptySet())
-    return {};
-  return {Range.getLower().getSExtValue(), Range.getUpper().getSExtValue(), Range.getBitWidth()};
-}
-
 RawLinkage rawLinkage(const GlobalValue &G) {
   if (G.isDeclaration())
     return G.hasExternalWeakLinkage() || G.isAbsoluteSymbolRef() ? RawLinkage::Optional
@@ -110,7 +105,7 @@ public:
     Types.clear(), Callbacks.clear();
     for (const Type *T : F.getFunctionType()->subtypes())
       Types.push_back(type(T));
-    callbacks(F);
+    readCallbacks(F, Callbacks);
     if (F.getNumOperands() != 0)
       Hide.operandsOf(F);
     body(F);
@@ -180,10 +175,10 @@ private:
   SmallVector<RawBlockStart, 0> Starts;
   SmallVector<RawEdge, 0> Edges;
   SmallVector<uint32_t, 0> Incoming, BlockIds;
+  SmallVector<uint32_t, 0> Annotated; // The loads that have metadata.
   SmallVector<RawPromises, 0> Promises;
   SmallVector<int64_t, 0> Callbacks;
   SmallVector<RawPiece, 0> Pieces;
-  SmallVector<std::pair<unsigned, MDNode *>> Attached;
   // The instruction that is being read.
   uint32_t Current = 0;
 
@@ -262,28 +257,6 @@ private:
         Data && Layout.isLittleEndian() && sys::IsLittleEndianHost && Data->getRawDataValues().size() == Size;
     Pieces.push_back({Offset, Size, IsPlain ? Data->getRawDataValues().data() : nullptr, constant(C),
                       isa<ConstantAggregateZero>(C)});
-  }
-
-  void callbacks(const Function &F) {
-    const MDNode *All = F.hasMetadata() ? F.getMetadata(LLVMContext::MD_callback) : nullptr;
-    for (const MDOperand &One : All ? All->operands() : ArrayRef<MDOperand>()) {
-      // The verifier does not look at these.
-      const auto *Node = dyn_cast_or_null<MDNode>(One.get());
-      const auto IsNumber = [](const MDOperand &Part) {
-        const auto *Number = mdconst::dyn_extract_or_null<ConstantInt>(Part);
-        return Number && Number->getBitWidth() <= 64;
-      };
-      if (!Node || Node->getNumOperands() < 2 || !all_of(Node->operands(), IsNumber))
-        continue;
-      const auto Number = [](const MDOperand &Part) {
-        return mdconst::extract<ConstantInt>(Part)->getSExtValue();
-      };
-      const ArrayRef<MDOperand> Parts = Node->operands();
-      Callbacks.insert(Callbacks.end(),
-                       {Number(Parts.front()), Number(Parts.back()), static_cast<int64_t>(Parts.size()) - 2});
-      for (const MDOperand &Part : Parts.drop_front().drop_back())
-        Callbacks.push_back(Number(Part));
-    }
   }
 
   static const ConstantInt *smallInt(const Value &V) {
@@ -369,41 +342,6 @@ private:
         (I.isVolatile() ? Volatile : 0) | (I.getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0);
   }
 
-  void promises(RawInst &Inst, const Instruction &Load) {
-    const auto Number = [](const MDNode *Node) {
-      return mdconst::extract<ConstantInt>(Node->getOperand(0))->getZExtValue();
-    };
-    RawPromises Raw{};
-    bool HasAny = false;
-    Attached.clear();
-    Load.getAllMetadataOtherThanDebugLoc(Attached);
-    for (const auto &[Kind, Node] : Attached) {
-      if (Kind == LLVMContext::MD_noundef)
-        Raw.NoUndef = true;
-      else if (Kind == LLVMContext::MD_nonnull)
-        Raw.NonNull = true;
-      else if (Kind == LLVMContext::MD_invariant_load)
-        Raw.Invariant = true;
-      else if (Kind == LLVMContext::MD_align)
-        Raw.Align = Number(Node);
-      else if (Kind == LLVMContext::MD_dereferenceable)
-        Raw.Dereferenceable = Number(Node);
-      else if (Kind == LLVMContext::MD_dereferenceable_or_null)
-        Raw.DereferenceableOrNull = Number(Node);
-      else if (Kind == LLVMContext::MD_range)
-        Raw.Range =
-            Load.getType()->isIntegerTy() ? rawRange(getConstantRangeFromMetadata(*Node)) : RawRange{};
-      else
-        continue;
-      HasAny = true;
-    }
-    if (!HasAny)
-      return;
-    Inst.Detail = Promises.size();
-    Inst.Flags |= MayPoison;
-    Promises.push_back(Raw);
-  }
-
   void call(RawInst &Raw, const CallBase &Call) {
     const auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
     const bool Differs = Callee && (Callee->getFunctionType() != Call.getFunctionType() ||
@@ -434,7 +372,7 @@ private:
       const auto &Load = cast<LoadInst>(I);
       access(Raw, Load, I.getType(), Load.getOrdering());
       if (I.hasMetadataOtherThanDebugLoc())
-        promises(Raw, I);
+        Annotated.push_back(Current);
       operand(*Load.getPointerOperand());
       return true;
     }
@@ -538,10 +476,12 @@ private:
       Starts.push_back({static_cast<uint32_t>(Locals.Values.size()), 0});
       for (const Instruction &I : Block) {
         // Instructions mostly lie in memory in their order, and each link of the list is a miss without this.
-        for (const unsigned Ahead : {1024, 1088, 1152})
+        for (const unsigned Ahead : {3072, 3136, 3200})
           __builtin_prefetch(reinterpret_cast<const char *>(&I) + Ahead);
         Locals.Values.push_back(&I);
         Count += I.getNumOperands();
+        if (isa<CallInst, InvokeInst>(I))
+          __builtin_prefetch(cast<CallBase>(I).getCalledOperand());
       }
     }
     Starts.push_back({static_cast<uint32_t>(Locals.Values.size()), 0});
@@ -551,7 +491,7 @@ private:
 
   void body(const Function &F) {
     Locals.Values.clear(), References.clear(), Calls.clear(), Starts.clear(), Edges.clear();
-    Incoming.clear(), Promises.clear();
+    Incoming.clear(), Annotated.clear(), Promises.clear();
     const size_t Count = F.empty() ? 0 : number(F);
     // A getelementptr has up to two operands for each of LLVM's. A switch has one for each label.
     Insts.reset(Locals.Values.size()), Operands.reset(2 * Count), Uses.reset(Count);
@@ -565,6 +505,14 @@ private:
       else
         edges(Last, Block);
       Starts[Block + 1].Edge = Edges.size();
+    }
+    // Each of these misses the cache in the context's table. In a loop of their own, the misses overlap.
+    for (const uint32_t Load : Annotated) {
+      if (RawPromises Raw{}; readPromises(*cast<Instruction>(Locals.Values[Load]), Raw)) {
+        Insts[Load].Detail = Promises.size();
+        Insts[Load].Flags |= MayPoison;
+        Promises.push_back(Raw);
+      }
     }
   }
 };

@@ -3,7 +3,7 @@
 use super::Applier;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use optimist_ir::{BlockId, Site};
+use optimist_ir::{BlockId, FunctionId, Site};
 
 unsafe extern "C" {
     fn optimist_jump(terminator: LLVMValueRef, target: LLVMBasicBlockRef);
@@ -16,37 +16,36 @@ unsafe extern "C" {
 #[derive(Default)]
 pub(super) struct Deferred {
     pub erased: Vec<LLVMValueRef>,
-    pub jumps: Vec<(Site, BlockId, LLVMBasicBlockRef)>,
-    pub invokes: Vec<Site>,
-    pub unreachable: Vec<Site>,
+    pub cuts: Vec<(Site, Cut)>,
     /// Whether there may be blocks or edges that the snapshot does not show.
     pub has_new_code: bool,
 }
 
-/// An instruction after which its block goes on to one successor, or to none.
-type Cut = (Site, Option<BlockId>);
+/// A step that takes edges away.
+#[derive(Clone, Copy)]
+pub(super) enum Cut {
+    Jump(BlockId, LLVMBasicBlockRef),
+    UnwindEdge,
+    Unreachable,
+}
 
 #[derive(Clone, Copy, Default)]
 struct Flow {
     is_reached: bool,
-    /// What it goes on to, if it is cut.
-    only: Option<Option<BlockId>>,
+    /// The last that is made in it.
+    cut: Option<Cut>,
 }
 
 impl Applier<'_> {
     pub(super) fn finish(&mut self) {
-        let Deferred { erased, jumps, invokes, mut unreachable, has_new_code } =
-            std::mem::take(&mut self.deferred);
-        let normal = |site: Site| self.module[site.function].body.successors(self.module[site].block).next();
-        let mut cuts: Vec<Cut> = jumps.iter().map(|&(site, target, _)| (site, Some(target))).collect();
-        cuts.extend(invokes.iter().map(|&site| (site, normal(site))));
-        cuts.extend(unreachable.iter().map(|&site| (site, None)));
-        cuts.sort_unstable_by_key(|cut| cut.0);
-        let functions = cuts.chunk_by(|one, other| one.0.function == other.0.function);
-        // The snapshot tells which blocks die without a walk through all of LLVM's that live.
-        let dead: Vec<_> =
-            functions.map(|cuts| (cuts[0].0.function, (!has_new_code).then(|| self.cut_off(cuts)))).collect();
-        unreachable.sort_unstable();
+        let Deferred { erased, mut cuts, has_new_code } = std::mem::take(&mut self.deferred);
+        // One function at a time, while it is in the cache. Within it, `unreachable` is put in last and from
+        // the end, as each deletes the rest of its block.
+        cuts.sort_by_key(|&(site, cut)| match cut {
+            Cut::Jump(..) => (site.function, 0, 0),
+            Cut::UnwindEdge => (site.function, 1, 0),
+            Cut::Unreachable => (site.function, 2, !site.inst.0),
+        });
         unsafe {
             for inst in erased {
                 if !LLVMGetFirstUse(inst).is_null() {
@@ -54,12 +53,18 @@ impl Applier<'_> {
                 }
                 LLVMInstructionEraseFromParent(inst);
             }
-            jumps.into_iter().for_each(|(site, _, target)| optimist_jump(self.handles.inst(site), target));
-            invokes.into_iter().for_each(|site| optimist_drop_unwind_edge(self.handles.inst(site)));
-            // Last first, as each deletes the rest of its block.
-            unreachable.into_iter().rev().for_each(|site| optimist_unreachable(self.handles.inst(site)));
-            for (function, blocks) in dead {
-                match blocks {
+            for cuts in cuts.chunk_by(|one, other| one.0.function == other.0.function) {
+                let function = cuts[0].0.function;
+                let dead = (!has_new_code).then(|| self.cut_off(function, cuts));
+                for &(site, cut) in cuts {
+                    let inst = self.handles.inst(site);
+                    match cut {
+                        Cut::Jump(_, target) => optimist_jump(inst, target),
+                        Cut::UnwindEdge => optimist_drop_unwind_edge(inst),
+                        Cut::Unreachable => optimist_unreachable(inst),
+                    }
+                }
+                match dead {
                     Some(blocks) => optimist_delete_blocks(blocks.as_ptr(), blocks.len()),
                     None => optimist_delete_unreachable_blocks(self.handles.function(function)),
                 }
@@ -67,20 +72,21 @@ impl Applier<'_> {
         }
     }
 
-    /// The blocks that the entry does not reach after the sorted `cuts` of one function.
-    fn cut_off(&self, cuts: &[Cut]) -> Vec<LLVMBasicBlockRef> {
-        let function = cuts[0].0.function;
+    /// The blocks that the entry will not reach after `cuts`. The snapshot tells this without a walk through
+    /// all of LLVM's blocks that stay.
+    fn cut_off(&self, function: FunctionId, cuts: &[(Site, Cut)]) -> Vec<LLVMBasicBlockRef> {
         let body = &self.module[function].body;
         let mut flows = vec![Flow::default(); body.blocks().len()];
-        // A block's first cut decides.
-        cuts.iter().rev().for_each(|&(site, next)| flows[body[site.inst].block.index()].only = Some(next));
+        cuts.iter().for_each(|&(site, cut)| flows[body[site.inst].block.index()].cut = Some(cut));
         let mut pending = vec![BlockId::ENTRY];
         while let Some(block) = pending.pop() {
             let flow = &mut flows[block.index()];
             if !std::mem::replace(&mut flow.is_reached, true) {
-                match flow.only {
-                    Some(next) => pending.extend(next),
+                match flow.cut {
                     None => pending.extend(body.successors(block)),
+                    Some(Cut::Jump(target, _)) => pending.push(target),
+                    Some(Cut::UnwindEdge) => pending.extend(body.successors(block).next()),
+                    Some(Cut::Unreachable) => {}
                 }
             }
         }

@@ -1,6 +1,7 @@
 //! The steps of a rewrite.
 
 use super::Applier;
+use super::cuts::Cut;
 use crate::{c_string, name_of};
 use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
@@ -101,13 +102,13 @@ impl<'a> Applier<'a> {
                         matches!(self.module[site].op, Op::Branch | Op::Switch),
                         "only a branch can become a jump"
                     );
-                    self.deferred.jumps.push((site, target, self.block(site.function, target)));
+                    self.deferred.cuts.push((site, Cut::Jump(target, self.block(site.function, target))));
                 }
                 Step::DropUnwindEdge(site) => {
                     assert_eq!(self.module[site].op, Op::Invoke, "only an invoke has an unwind edge");
-                    self.deferred.invokes.push(site);
+                    self.deferred.cuts.push((site, Cut::UnwindEdge));
                 }
-                Step::Unreachable(site) => self.deferred.unreachable.push(site),
+                Step::Unreachable(site) => self.deferred.cuts.push((site, Cut::Unreachable)),
                 Step::Build(ref build) => {
                     self.annotator.flush();
                     self.deferred.has_new_code = true;

@@ -30,7 +30,7 @@ impl Reader {
                 CalleeKind::Direct => {
                     let callee = FunctionId(raw.operands[call.end_operand as usize - 1].index);
                     called[callee.index()] = true;
-                    if signature.function().has(Flags::NOBUILTIN) {
+                    if signature.has(Flags::NOBUILTIN) {
                         barred.push(callee);
                     }
                     Callee::Direct(callee)
