@@ -3,7 +3,7 @@
 //! Only uses that dominate the place count. As the pointer's definition dominates them in turn, they saw the
 //! value that it has there.
 
-use super::{Need, Required, receiver};
+use super::Need;
 use optimist_framework::{Facts, Lattice};
 use optimist_ir::*;
 
@@ -72,7 +72,7 @@ pub fn any_evidence(
 }
 
 /// All that was needed of `pointer` on every way to `site`, by accesses, tests and callees. The caller must read
-/// [`Required`].
+/// [`Required`](super::Required).
 pub fn needed_before<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> Need {
     let (module, body, mut all) = (facts.program(), &facts.program()[site.function].body, Need::worst());
     any_evidence(module, site, pointer, |_, need| {
@@ -82,13 +82,9 @@ pub fn needed_before<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer
     for call in body.users(pointer).iter().take(USES).filter_map(|&user| module.call(site.function.at(user)))
     {
         if let Some(index) = call.arguments().iter().position(|&argument| argument == pointer)
-            && !call.is_volatile()
             && body.dominates(call.site.inst, site.inst)
         {
-            all = all.and(Need::stated(&call, index));
-            if let Some(parameter) = receiver(&call, index) {
-                all = all.and(facts.get::<Required>(parameter.function).get(index));
-            }
+            all = all.and(Need::of_call(facts, &call, index));
         }
     }
     all

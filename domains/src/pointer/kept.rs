@@ -9,14 +9,15 @@
 
 use super::ending::{may_end_objects, may_end_objects_at, may_end_objects_unwinding};
 use super::{
-    Capturing, LoadedOnce, Next, OffHeap, Pointers, Required, Spares, Steps, Use, captures_at, for_each_use,
-    is_pointer, receiver,
+    Capturing, LoadedOnce, Need, Next, OffHeap, Pointers, Required, Root, Spares, Use, captures_at,
+    for_each_use, is_pointer, receiver,
 };
 use crate::function::{NoFree, NoSync, NoUnwind, WillReturn, always_returns};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 /// What is known of the object at one point.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,8 +36,7 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
     let (module, mut uses, mut escapes) = (cx.program(), FxHashMap::default(), false);
     let pointers = module.digest::<Pointers>(argument.function);
     for_each_use(module, argument.function, live, Value::Argument(argument.index), |site, pointer, used| {
-        let trace = pointers.trace(module, pointer);
-        let is_inside = trace.in_argument().is_some() && trace.steps.contains(Steps::INBOUNDS);
+        let is_own = pointers.trace(module, pointer).root() == Some(Root::Argument(argument.index));
         let (needs, captures) = match used {
             Use::Access(access, _) => (!access.volatile && access.size > 0, Captures::empty()),
             Use::Argument(call, index) => {
@@ -47,13 +47,12 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
                         None => drop(cx.give_up("is passed to a call that may free it", site)),
                     }
                 }
-                let need = parameter.map(|parameter| cx.get::<Required>(parameter.function).get(index));
-                (need.is_some_and(|need| need.bytes > 0), captures_at(cx, &call, index))
+                (Need::of_call(cx, &call, index).bytes > 0, captures_at(cx, &call, index))
             }
             Use::Stored(_) | Use::Escapes => (false, Captures::ESCAPED),
             Use::Called | Use::Compared(..) | Use::Returned | Use::Address => return Next::Continue,
         };
-        *uses.entry(site.inst).or_default() |= needs && is_inside;
+        *uses.entry(site.inst).or_default() |= needs && is_own;
         // A load of the copy may be folded to the argument.
         if captures.intersects(Captures::PROVENANCE) {
             cx.give_up("escapes, and the function may free memory", site);
@@ -126,9 +125,10 @@ impl Attribute for Kept {
             // A dead edge of a `switch` or an `invoke` stays, and LLVM may move a load up along it.
             let last = body.terminator(block);
             let keeps_edges = live.contains(last) && matches!(body[last].op, Op::Switch | Op::Invoke);
-            for next in body.successors(block).filter(|&next| keeps_edges || live.has_edge(block, next)) {
-                let is_sure =
-                    body.successors(block).len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
+            let ways: SmallVec<[BlockId; 2]> =
+                body.successors(block).filter(|&next| keeps_edges || live.has_edge(block, next)).collect();
+            for &next in &ways {
+                let is_sure = ways.len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
                 let is_lost = match object {
                     Object::Present => may_end_objects_unwinding(cx, function.at(last), next),
                     _ => !is_sure,

@@ -81,22 +81,24 @@ fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, ste
         return true;
     }
     let (body, Some(inst)) = (&holder.body, pointer.inst()) else { return false };
-    let side =
-        |chooser: InstId, value: Value| nonnull_side(body, body.operands(chooser).first()?.inst()?, value);
     match body[inst].op {
         Op::Phi => {
             let (live, block) = (cx.get::<Liveness>(function), body[inst].block);
             body.incoming(inst).filter(|&(_, from)| live.has_edge(from, block)).all(|(value, from)| {
                 let last = body.terminator(from);
-                body[last].op == Op::Branch
-                    && side(last, value)
-                        .is_some_and(|side| body.successors(from).nth(1 - side) != Some(block))
+                let test = body
+                    .operands(last)
+                    .first()
+                    .and_then(|test| test.inst())
+                    .filter(|_| body[last].op == Op::Branch);
+                let side = test.and_then(|test| nonnull_side(body, test, value));
+                side.is_some_and(|side| body.successors(from).nth(1 - side) != Some(block))
                     || is_nonnull_each_way(cx, function.at(last), value, steps)
             })
         }
-        Op::Select => body.operands(inst)[1..].iter().enumerate().all(|(arm, &value)| {
-            side(inst, value) == Some(arm) || is_nonnull_each_way(cx, site, value, steps)
-        }),
+        Op::Select => {
+            body.operands(inst)[1..].iter().all(|&value| is_nonnull_each_way(cx, site, value, steps))
+        }
         Op::Gep => cannot_wrap(holder, inst) && is_nonnull_each_way(cx, site, body.operands(inst)[0], steps),
         _ => false,
     }

@@ -11,7 +11,7 @@ use crate::alignment::Congruence;
 use crate::function::{NoUnwind, WillReturn, always_returns};
 use crate::values::{Live, Liveness};
 use optimist_framework::lattice::Row;
-use optimist_framework::{Attribute, Cx, Lattice};
+use optimist_framework::{Attribute, Cx, Facts, Lattice};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
 
@@ -56,8 +56,15 @@ impl Need {
         }
     }
 
+    /// What a call needs of an argument. The caller must read [`Required`].
+    pub(super) fn of_call<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, index: usize) -> Need {
+        let stated = if call.is_volatile() { Need::worst() } else { Need::stated(call, index) };
+        receiver(call, index)
+            .map_or(stated, |parameter| stated.and(facts.get::<Required>(parameter.function).get(index)))
+    }
+
     /// What a call's attributes need of an argument. Most only make it poison, unless it is also `noundef`.
-    pub(super) fn stated(call: &Call<'_>, index: usize) -> Need {
+    fn stated(call: &Call<'_>, index: usize) -> Need {
         let [ours, theirs] = call.parameter(index);
         if call.parameter_has(index, Flags::COPIED) {
             return Need { bytes: ours.pointee_size.max(theirs.pointee_size), ..Need::worst() };
