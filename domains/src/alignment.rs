@@ -4,7 +4,7 @@
 //! calls pass, or what an access that is sure to run claims. A `byval` argument is a copy, so it has the
 //! alignment that it states and no other.
 
-use crate::pointer::{Pointers, Required, Root, Steps, needed_before};
+use crate::pointer::{Need, Pointers, Required, Root, Steps, any_earlier_call, any_evidence};
 use crate::ports::{for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow, Lattice};
@@ -157,8 +157,13 @@ impl Attribute for Alignment {
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
             let mut found = alignment_of(cx, site.function, pointer);
             if found.align() < WORD {
-                let needed = needed_before(cx, site, pointer).align;
-                found = if found.is_below(&needed) { needed } else { found };
+                let mut suffices = |need: Need| {
+                    found = if found.is_below(&need.align) { need.align } else { found };
+                    found.align() >= WORD
+                };
+                if !any_evidence(cx.program(), site, pointer, |_, need| suffices(need)) {
+                    any_earlier_call(cx, site, pointer, suffices);
+                }
             }
             // A pointer that contradicts what is stated or needed is poison, or leads to undefined behaviour.
             let found = if least.is_below(&found) { found } else { least };

@@ -52,7 +52,7 @@ pub fn domain() -> Domain {
         .annotate::<pointer::Required>()
         .fact::<pointer::Spares>()
         .fact::<pointer::LoadedOnce>()
-        .annotate::<pointer::Kept>()
+        .fact::<pointer::Kept>()
         .fact::<pointer::Extent>()
         .annotate::<pointer::NonNull>()
         .annotate::<pointer::Dereferenceable>()

@@ -29,6 +29,9 @@ impl Attribute for NoFree {
         }
         for call in live.calls(module, function).filter(is_allowed_to_free) {
             inherit_from_targets(cx, &live, &call);
+            if cx.is_worst() {
+                break;
+            }
         }
         true
     }

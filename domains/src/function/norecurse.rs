@@ -84,6 +84,9 @@ impl Attribute for NoCallback {
         for call in live.calls(module, function) {
             if let Some(callee) = call.callee() {
                 cx.inherit(callee, "calls", call.site);
+                if cx.is_worst() {
+                    break;
+                }
             } else if live
                 .targets(module, &call)
                 .is_some_and(|mut all| all.all(|target| cx.get::<Self>(target).0))

@@ -58,6 +58,9 @@ impl Attribute for NoUnwind {
                 module.call(function.at(id)).filter(|call| inst.op == Op::Call && !call.has(Flags::NOUNWIND))
             {
                 inherit_from_targets(cx, &live, &call);
+                if cx.is_worst() {
+                    break;
+                }
             }
         }
         true

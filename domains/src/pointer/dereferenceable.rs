@@ -9,7 +9,7 @@
 //! The attribute implies `noundef`, and `nonnull` unless null is valid, so those must hold as well.
 
 use super::ending::{may_end_objects_at, may_end_objects_unwinding};
-use super::extent::extent_at;
+use super::extent::size_of_root;
 use super::{Extent, Kept, OffHeap, Pointers, Required, Root, Spares, Steps, any_evidence};
 use crate::function::{NoFree, NoSync};
 use crate::ports::{NoUndef, for_each_source, is_closed};
@@ -58,18 +58,12 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
         module[function].has(Flags::PRESPLITCOROUTINE) || is_null_lost(!module[function].excludes_null(0));
     let of_root = |&root: &Root| match (root, port) {
         _ if is_unsure => 0,
-        (Root::Global(id), _) if module[id].linkage != Linkage::Optional && !module[id].is_thread_local => {
-            module[id].size
-        }
+        (Root::Global(_), _) | (Root::Stack(_), Port::Argument(_)) => size_of_root(module, function, root),
         (Root::Argument(index), _) => {
             let argument = function.argument(index as usize);
             let lasts = matches!(port, Port::Argument(_)) || cx.get::<OffHeap>(argument);
             if lasts { cx.get::<Dereferenceable>(argument.into()).0 } else { 0 }
         }
-        (Root::Stack(inst), Port::Argument(_)) => match body[inst].op {
-            Op::Alloca { size, .. } if size != Access::UNKNOWN_SIZE => size.into(),
-            _ => 0,
-        },
         (Root::Inst(inst), _) => match module.call(function.at(inst)) {
             Some(call) if is_null_lost(call.allows_null()) => 0,
             Some(call) => {
@@ -152,33 +146,40 @@ impl Attribute for Dereferenceable {
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> Falling {
         let (module, function) = (cx.program(), port.function());
         let stated = stated(module, port);
-        let (required, is_kept) = match port {
+        let (argument, required) = match port {
             Port::Argument(argument) => {
-                (cx.get::<Required>(function).get(argument.index as usize).bytes, cx.get::<Kept>(argument))
+                (Some(argument), cx.get::<Required>(function).get(argument.index as usize).bytes)
             }
-            Port::Return(_) => (0, false),
+            Port::Return(_) => (None, 0),
         };
-        let least = stated.max(if is_kept { required } else { 0 });
         // What a front end states is the size of a type, which accesses seldom go beyond.
-        let seeks_extent = stated == 0 && matches!(port, Port::Argument(_));
+        let (argument, least) = if stated > 0 { (None, stated.max(required)) } else { (argument, 0) };
         // A broker may call back after the caller's frame is gone.
         let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
+        let (mut most, mut worst_site) = (u64::MAX, None);
         let are_known = is_direct
             && for_each_source(cx, port, |cx, site, pointer| {
                 let mut bytes = bytes(cx, port, site.function, pointer);
-                if seeks_extent
-                    && bytes != u64::MAX
-                    && module[site.function].excludes_null(0)
-                    && (bytes > 0 || least > 0 || is_kept && was_just_accessed(cx, site, pointer))
-                {
-                    bytes = bytes.max(required).max(extent_at(cx, site, pointer));
+                if let (0, 0, Some(argument)) = (bytes, required, argument) {
+                    let was_accessed =
+                        module[site.function].excludes_null(0) && was_just_accessed(cx, site, pointer);
+                    bytes = (was_accessed && cx.get::<Kept>(argument)).into();
                 }
-                cx.lower(&Falling(bytes.max(least)), "gets a pointer to no more", site);
-                bytes > least
+                if bytes < most {
+                    (most, worst_site) = (bytes, Some(site));
+                }
+                most > least
             });
-        if !are_known {
-            cx.lower(&Falling(least), "may get any pointer from its callers", None);
+        let mut bytes = if are_known { most.max(least) } else { least };
+        if let Some(argument) = argument.filter(|_| bytes != u64::MAX)
+            && (bytes > 0 || required > 0 && cx.get::<Kept>(argument))
+        {
+            bytes = bytes.max(if are_known { cx.get::<Extent>(argument).0 } else { required });
         }
+        match are_known {
+            true => cx.lower(&Falling(bytes), "gets a pointer to no more", worst_site),
+            false => cx.lower(&Falling(bytes), "may get any pointer from its callers", None),
+        };
         Falling::best()
     }
 }

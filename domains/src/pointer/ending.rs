@@ -4,7 +4,7 @@
 //! if it took another way, and so finds every object as it was.
 
 use crate::function::{NoFree, NoSync, may_free, may_synchronize};
-use crate::values::Liveness;
+use crate::values::{Live, Liveness};
 use fixedbitset::FixedBitSet;
 use optimist_framework::{Attribute, Cx, Facts};
 use optimist_ir::*;
@@ -48,6 +48,14 @@ pub(super) fn may_end_objects_unwinding<'m>(
         && module.call(site).is_none_or(|call| may_end_objects(facts, &call))
 }
 
+/// Whether an edge may run or stays in the code. A dead edge of a `switch` or an `invoke` does, and LLVM may move
+/// a load up along it.
+#[inline]
+pub(super) fn stays(body: &Body, live: &Live, from: BlockId, to: BlockId) -> bool {
+    let last = body.terminator(from);
+    live.has_edge(from, to) || live.contains(last) && matches!(body[last].op, Op::Switch | Op::Invoke)
+}
+
 /// A call of the function that returns has ended no object.
 pub struct Spares;
 
@@ -70,11 +78,12 @@ impl Attribute for Spares {
         let mut pending: Vec<_> = live.returns(body).map(|inst| body[inst].block).collect();
         let mut seen = FixedBitSet::with_capacity(body.blocks().len());
         while let Some(block) = pending.pop() {
-            if let Some(inst) = body.block(block).find(|&inst| may_end_objects_at(cx, function.at(inst))) {
+            if let Some(inst) =
+                body.block(block).rev().find(|&inst| may_end_objects_at(cx, function.at(inst)))
+            {
                 return cx.give_up("may free memory or synchronize, and then return", function.at(inst));
             }
-            // A dead edge counts, as it may stay and have a load moved up along it.
-            for before in body.predecessors(block).filter(|&before| live.contains(body.terminator(before))) {
+            for before in body.predecessors(block).filter(|&before| stays(body, &live, before, block)) {
                 let site = function.at(body.terminator(before));
                 if may_end_objects_unwinding(cx, site, block) {
                     return cx.give_up("may catch an exception after memory is freed, and then return", site);

@@ -9,6 +9,8 @@ use optimist_ir::*;
 
 /// A pointer's first uses are searched, up to this many.
 const USES: usize = 32;
+/// At most this many of them are calls that are asked what they need.
+const CALLS: usize = 4;
 
 /// What the access at `inst` needs of the pointer that lies `offset` bytes before `address`.
 fn accessed(function: &Function, inst: InstId, address: Value, offset: Option<i64>) -> Option<Need> {
@@ -51,11 +53,12 @@ pub fn any_evidence(
     let (function, body) = (&module[site.function], &module[site.function].body);
     let Type::Pointer(space) = module.type_of(site.function, pointer) else { return false };
     let mut shows = |inst: InstId, need: Option<Need>, is_test: bool| {
-        need.filter(|_| is_test || body.dominates(inst, site.inst)).is_some_and(|need| {
+        need.is_some_and(|need| {
             each(inst, Need { nonnull: need.nonnull && (is_test || function.excludes_null(space)), ..need })
         })
     };
-    body.users(pointer).iter().take(USES).any(|&user| {
+    let is_earlier = |&inst: &InstId| body.dominates(inst, site.inst);
+    body.users(pointer).iter().take(USES).copied().filter(is_earlier).any(|user| {
         let further = || body.users(Value::Inst(user)).iter().take(USES).copied();
         match body[user].op {
             Op::Compare(_) => nonnull_side(body, user, pointer).is_some_and(|side| {
@@ -64,28 +67,28 @@ pub fn any_evidence(
             }),
             Op::Gep if body[user].flags.contains(InstFlags::INBOUNDS) => {
                 let offset = body.gep(user).constant_offset();
-                further().any(|inst| shows(inst, accessed(function, inst, Value::Inst(user), offset), false))
+                further()
+                    .filter(is_earlier)
+                    .any(|inst| shows(inst, accessed(function, inst, Value::Inst(user), offset), false))
             }
             _ => shows(user, accessed(function, user, pointer, Some(0)), false),
         }
     })
 }
 
-/// All that was needed of `pointer` on every way to `site`, by accesses, tests and callees. The caller must read
-/// [`Required`](super::Required).
-pub fn needed_before<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: Value) -> Need {
-    let (module, body, mut all) = (facts.program(), &facts.program()[site.function].body, Need::worst());
-    any_evidence(module, site, pointer, |_, need| {
-        all = all.and(need);
-        false
-    });
-    for call in body.users(pointer).iter().take(USES).filter_map(|&user| module.call(site.function.at(user)))
-    {
-        if let Some(index) = call.arguments().iter().position(|&argument| argument == pointer)
-            && body.dominates(call.site.inst, site.inst)
-        {
-            all = all.and(Need::of_call(facts, &call, index));
-        }
-    }
-    all
+/// Calls `each` with what the calls before `site` need of `pointer`, until it returns true. Returns whether it
+/// did. The caller must read [`Required`](super::Required).
+pub fn any_earlier_call<'m>(
+    facts: &mut impl Facts<'m, Module>,
+    site: Site,
+    pointer: Value,
+    mut each: impl FnMut(Need) -> bool,
+) -> bool {
+    let (module, body) = (facts.program(), &facts.program()[site.function].body);
+    let is_earlier_call = |&&user: &&InstId| body[user].op.is_call() && body.dominates(user, site.inst);
+    let calls = body.users(pointer).iter().take(USES).filter(is_earlier_call).take(CALLS);
+    calls.filter_map(|&user| module.call(site.function.at(user))).any(|call| {
+        let index = call.arguments().iter().position(|&argument| argument == pointer);
+        index.is_some_and(|index| each(Need::of_call(facts, &call, index)))
+    })
 }

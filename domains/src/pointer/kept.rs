@@ -7,7 +7,7 @@
 //!
 //! A stack object or a global lasts anyway, and a stated `dereferenceable` promises as much.
 
-use super::ending::{may_end_objects, may_end_objects_at, may_end_objects_unwinding};
+use super::ending::{may_end_objects, may_end_objects_at, may_end_objects_unwinding, stays};
 use super::{
     Capturing, LoadedOnce, Need, Next, OffHeap, Pointers, Required, Root, Spares, Use, captures_at,
     for_each_use, is_pointer, receiver,
@@ -16,24 +16,26 @@ use crate::function::{NoFree, NoSync, NoUnwind, WillReturn, always_returns};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
-use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-/// What is known of the object at one point.
+/// What follows a point, up to the next use.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Object {
-    Present,
-    /// It may have been freed, but all that follows so far is sure to run.
-    InDoubt,
-    Lost,
+enum Ahead {
+    /// An access that is sure to run, and so shows that the object is there.
+    Proof,
+    /// Any other use.
+    Risk,
 }
+
+/// The instructions that use an argument, in order.
+type Uses = SmallVec<[(InstId, Ahead); 16]>;
 
 /// The object that an argument points into on entry exists wherever the function may use the argument.
 pub struct Kept;
 
-/// The instructions that use the argument, each with whether it needs the object. `None` if it escapes.
-fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHashMap<InstId, bool>> {
-    let (module, mut uses, mut escapes) = (cx.program(), FxHashMap::default(), false);
+/// The uses of the argument, or `None` if it escapes.
+fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<Uses> {
+    let (module, mut uses, mut escapes) = (cx.program(), Uses::new(), false);
     let pointers = module.digest::<Pointers>(argument.function);
     for_each_use(module, argument.function, live, Value::Argument(argument.index), |site, pointer, used| {
         let is_own = pointers.trace(module, pointer).root() == Some(Root::Argument(argument.index));
@@ -52,7 +54,7 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
             Use::Stored(_) | Use::Escapes => (false, Captures::ESCAPED),
             Use::Called | Use::Compared(..) | Use::Returned | Use::Address => return Next::Continue,
         };
-        *uses.entry(site.inst).or_default() |= needs && is_own;
+        uses.push((site.inst, if needs && is_own { Ahead::Proof } else { Ahead::Risk }));
         // A load of the copy may be folded to the argument.
         if captures.intersects(Captures::PROVENANCE) {
             cx.give_up("escapes, and the function may free memory", site);
@@ -64,7 +66,47 @@ fn uses(cx: &mut Cx<'_, Kept>, argument: Argument, live: &Live) -> Option<FxHash
             false => Next::Continue,
         }
     });
+    uses.sort_unstable();
+    uses.dedup_by_key(|used| used.0);
     (!escapes).then_some(uses)
+}
+
+/// Walks back from each use as far as the ones before it, and gives a place where the object may end too soon.
+fn ends_early(cx: &mut Cx<'_, Kept>, function: FunctionId, live: &Live, uses: &Uses) -> Option<Site> {
+    let (module, body) = (cx.program(), &cx.program()[function].body);
+    let mut pending: SmallVec<[_; 16]> =
+        uses.iter().map(|&(inst, ahead)| (body[inst].block, inst.0, ahead)).collect();
+    let mut left: SmallVec<[Option<Ahead>; 64]> = smallvec![None; body.blocks().len()];
+    while let Some((block, end, mut ahead)) = pending.pop() {
+        let earlier = uses[..uses.partition_point(|used| used.0.0 < end)].last().map(|used| used.0);
+        let earlier = earlier.filter(|&inst| body[inst].block == block);
+        for inst in (earlier.map_or(body.span(block).start, |inst| inst.0)..end).rev() {
+            let site = function.at(InstId(inst));
+            if ahead == Ahead::Risk && may_end_objects_at(cx, site) {
+                return Some(site);
+            }
+            if ahead == Ahead::Proof && module.call(site).is_some_and(|call| !always_returns(cx, &call)) {
+                ahead = Ahead::Risk;
+            }
+        }
+        for before in
+            body.predecessors(block).filter(|&before| earlier.is_none() && stays(body, live, before, block))
+        {
+            let last = function.at(body.terminator(before));
+            if may_end_objects_unwinding(cx, last, block) {
+                return Some(last);
+            }
+            let is_sure = ahead == Ahead::Proof
+                && body.cfg().rank(block) > body.cfg().rank(before)
+                && body.successors(before).filter(|&next| stays(body, live, before, next)).count() == 1;
+            let ahead = if is_sure { Ahead::Proof } else { Ahead::Risk };
+            if left[before.index()] < Some(ahead) {
+                left[before.index()] = Some(ahead);
+                pending.push((before, last.inst.0 + 1, ahead));
+            }
+        }
+    }
+    None
 }
 
 impl Attribute for Kept {
@@ -87,7 +129,7 @@ impl Attribute for Kept {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
-        let (module, function) = (cx.program(), argument.function);
+        let function = argument.function;
         if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) || cx.get::<OffHeap>(argument) {
             return true;
         }
@@ -99,48 +141,10 @@ impl Attribute for Kept {
             cx.lower(&false, "may be loaded from again, and the function may free memory", None);
             return false;
         }
-        let (body, live) = (&module[function].body, cx.get::<Liveness>(function));
+        let live = cx.get::<Liveness>(function);
         let Some(uses) = uses(cx, argument, &live) else { return false };
-        let (mut entered, mut pending) =
-            (vec![None; body.blocks().len()], vec![(BlockId::ENTRY, Object::Present)]);
-        while let Some((block, mut object)) = pending.pop() {
-            for site in body.block(block).filter(|&inst| live.contains(inst)).map(|inst| function.at(inst)) {
-                let op = module[site].op;
-                match (
-                    object,
-                    (op.is_call() || op.access().is_some()).then(|| uses.get(&site.inst)).flatten(),
-                ) {
-                    (Object::Present, _) | (_, None) => {}
-                    (Object::InDoubt, Some(true)) => object = Object::Present,
-                    _ => return cx.give_up("is used where it may have been freed", site),
-                }
-                if object == Object::InDoubt
-                    && module.call(site).is_some_and(|call| !always_returns(cx, &call))
-                {
-                    object = Object::Lost;
-                } else if object == Object::Present && may_end_objects_at(cx, site) {
-                    object = Object::InDoubt;
-                }
-            }
-            // A dead edge of a `switch` or an `invoke` stays, and LLVM may move a load up along it.
-            let last = body.terminator(block);
-            let keeps_edges = live.contains(last) && matches!(body[last].op, Op::Switch | Op::Invoke);
-            let ways: SmallVec<[BlockId; 2]> =
-                body.successors(block).filter(|&next| keeps_edges || live.has_edge(block, next)).collect();
-            for &next in &ways {
-                let is_sure = ways.len() == 1 && body.cfg().rank(next) > body.cfg().rank(block);
-                let is_lost = match object {
-                    Object::Present => may_end_objects_unwinding(cx, function.at(last), next),
-                    _ => !is_sure,
-                };
-                let object = if is_lost { Object::Lost } else { object };
-                if entered[next.index()] < Some(object) {
-                    entered[next.index()] = Some(object);
-                    pending.push((next, object));
-                }
-            }
-        }
-        true
+        ends_early(cx, function, &live, &uses)
+            .is_none_or(|site| cx.give_up("is used after this, which may free it", site))
     }
 }
 

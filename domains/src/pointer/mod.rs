@@ -25,7 +25,7 @@ pub use captures::{Capturing, captures_at, captures_of};
 pub use consulted::{Bytes, Consulted, Fates};
 pub use dereferenceable::Dereferenceable;
 pub use ending::Spares;
-pub use evidence::{any_evidence, needed_before};
+pub use evidence::{any_earlier_call, any_evidence};
 pub use extent::Extent;
 pub use initializes::{Initializes, Spans};
 pub use invariant::LoadedOnce;

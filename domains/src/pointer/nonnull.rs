@@ -5,7 +5,7 @@
 
 use super::evidence::nonnull_side;
 use super::trace::cannot_wrap;
-use super::{Pointers, Required, Root, Steps, any_evidence, needed_before};
+use super::{Pointers, Required, Root, Steps, any_earlier_call, any_evidence};
 use crate::ports::{Returned, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
@@ -77,7 +77,7 @@ fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, ste
     let (holder, function) = (&cx.program()[site.function], site.function);
     let Some(left) = steps.checked_sub(1) else { return false };
     *steps = left;
-    if is_nonnull(cx, site, pointer) || needed_before(cx, site, pointer).nonnull {
+    if is_nonnull(cx, site, pointer) || any_earlier_call(cx, site, pointer, |need| need.nonnull) {
         return true;
     }
     let (body, Some(inst)) = (&holder.body, pointer.inst()) else { return false };

@@ -23,15 +23,17 @@ impl Attribute for OffHeap {
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
-        let is_open = !is_closed(module, argument.into())
-            && known_callers(module, argument.function)
-                .is_some_and(|callers| callers.iter().all(|caller| caller.callback.is_none()));
+        let is_open =
+            !is_closed(module, argument.into()) && known_callers(module, argument.function).is_some();
         (!is_open).then_some(false)
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
         let module = cx.program();
         let are_known = for_each_source(cx, argument.into(), |cx, site, pointer| {
+            if module.call(site).and_then(|call| call.callee()) != Some(argument.function) {
+                return cx.give_up("is called back", site);
+            }
             let pointers = module.digest::<Pointers>(site.function);
             for &root in pointers.roots(&pointers.trace(module, pointer)) {
                 match root {
