@@ -52,7 +52,7 @@ pub fn domain() -> Domain {
         .solve::<pointer::Required>()
         .fact::<pointer::Spares>()
         .fact::<pointer::LoadedOnce>()
-        .solve::<pointer::Kept>()
+        .fact::<pointer::Kept>()
         .fact::<pointer::Extent>()
         .annotate::<pointer::NonNull>()
         .annotate::<pointer::Dereferenceable>()

@@ -5,7 +5,7 @@
 
 use super::evidence::nonnull_side;
 use super::trace::cannot_wrap;
-use super::{Pointers, Required, Root, Steps, any_evidence, needed_before};
+use super::{Pointers, Required, Root, Steps, any_earlier_call, any_evidence};
 use crate::ports::{Returned, for_each_source, is_closed};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
@@ -77,26 +77,28 @@ fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, ste
     let (holder, function) = (&cx.program()[site.function], site.function);
     let Some(left) = steps.checked_sub(1) else { return false };
     *steps = left;
-    if is_nonnull(cx, site, pointer) || needed_before(cx, site, pointer).nonnull {
+    if is_nonnull(cx, site, pointer) || any_earlier_call(cx, site, pointer, |need| need.nonnull) {
         return true;
     }
     let (body, Some(inst)) = (&holder.body, pointer.inst()) else { return false };
-    let side =
-        |chooser: InstId, value: Value| nonnull_side(body, body.operands(chooser).first()?.inst()?, value);
     match body[inst].op {
         Op::Phi => {
             let (live, block) = (cx.peek::<Liveness>(function), body[inst].block);
             body.incoming(inst).filter(|&(_, from)| live.has_edge(from, block)).all(|(value, from)| {
                 let last = body.terminator(from);
-                body[last].op == Op::Branch
-                    && side(last, value)
-                        .is_some_and(|side| body.successors(from).nth(1 - side) != Some(block))
+                let test = body
+                    .operands(last)
+                    .first()
+                    .and_then(|test| test.inst())
+                    .filter(|_| body[last].op == Op::Branch);
+                let side = test.and_then(|test| nonnull_side(body, test, value));
+                side.is_some_and(|side| body.successors(from).nth(1 - side) != Some(block))
                     || is_nonnull_each_way(cx, function.at(last), value, steps)
             })
         }
-        Op::Select => body.operands(inst)[1..].iter().enumerate().all(|(arm, &value)| {
-            side(inst, value) == Some(arm) || is_nonnull_each_way(cx, site, value, steps)
-        }),
+        Op::Select => {
+            body.operands(inst)[1..].iter().all(|&value| is_nonnull_each_way(cx, site, value, steps))
+        }
         Op::Gep => cannot_wrap(holder, inst) && is_nonnull_each_way(cx, site, body.operands(inst)[0], steps),
         _ => false,
     }
