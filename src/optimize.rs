@@ -135,6 +135,7 @@ impl Optimist {
                 log::trace!("{name}: {}: {seconds:?}", stage.name);
                 report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
                 report.changed = report.changed.max(changed);
+                workers.discard(plan);
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
             }
         }

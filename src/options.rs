@@ -8,7 +8,7 @@ use std::str::FromStr;
 use std::thread::available_parallelism;
 
 /// A module with fewer basic blocks than this is done before threads would have paid for their start.
-const SMALL_MODULE: usize = 2500;
+const SMALL_MODULE: usize = 2000;
 /// No module has work for more threads than this.
 const MOST_THREADS: usize = 256;
 

@@ -5,7 +5,7 @@
 //! alignment that it states and no other.
 
 use crate::pointer::{Need, Pointers, Required, Root, Steps, any_earlier_call, any_evidence};
-use crate::ports::{for_each_source, is_closed};
+use crate::ports::{for_each_source, is_closed, stated_at};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow, Lattice};
 use optimist_ir::*;
@@ -165,6 +165,10 @@ impl Attribute for Alignment {
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
             let mut found = alignment_of(cx, site.function, pointer);
             if found.align() < WORD {
+                let stated = Congruence::from(stated_at(cx.program(), port, site).align);
+                found = if found.is_below(&stated) { stated } else { found };
+            }
+            if found.align() < WORD {
                 let mut suffices = |need: Need| {
                     found = if found.is_below(&need.align) { need.align } else { found };
                     found.align() >= WORD
@@ -213,9 +217,16 @@ pub struct AlignAccesses;
 impl Rewriter for AlignAccesses {
     fn plan_function(&self, mut solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
         let body = &solution.program()[function].body;
+        let pointers = solution.program().digest::<Pointers>(function);
+        // Most addresses come from one, and nothing is known of those.
+        let is_plain_load = |root| matches!(root, Root::Inst(inst) if matches!(body[inst].op, Op::Load(_)) && body.load_promises(inst).align == Align::ONE);
         for (id, inst) in body.insts().filter(|(_, inst)| matches!(inst.op, Op::Load(_) | Op::Store(_))) {
             let Some((access, address)) = inst.op.access() else { continue };
-            let found = alignment_of(&mut solution, function, body.operands(id)[address]).align();
+            let address = body.operands(id)[address];
+            if pointers.trace(solution.program(), address).root().is_some_and(is_plain_load) {
+                continue;
+            }
+            let found = alignment_of(&mut solution, function, address).align();
             if found > access.align && found < Align::MAX {
                 plan.edits.push(Edit::Align(function.at(id), found));
             }

@@ -110,6 +110,8 @@ pub trait Attribute: Sized + 'static {
     const FLOW: Flow = Flow::Up;
     /// How often a node may fall before each further fall is [widened](Lattice::widen).
     const WIDEN_AFTER: u32 = 16;
+    /// Whether the rule seldom looks at the program, so that [loading](Program::warm) it would not pay.
+    const IS_LIGHT: bool = false;
 
     /// Declares the other kinds that [`Attribute::update`] reads.
     ///

@@ -11,10 +11,7 @@ const LINE: usize = 64;
 /// Reads `part` of one item in each cache line that `items` covers.
 #[inline]
 pub fn warm<T, R>(items: &[T], part: impl Fn(&T) -> R) {
-    let mut place = 0;
-    while let Some(item) = items.get(place) {
-        black_box(part(item));
-        place += (LINE / size_of::<T>().max(1)).max(1);
-    }
+    let step = (LINE / size_of::<T>().max(1)).max(1);
+    items.chunks_exact(step).for_each(|line| _ = black_box(part(&line[0])));
     black_box(items.last().map(part));
 }

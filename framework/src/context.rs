@@ -34,6 +34,10 @@ pub trait Facts<'p, P: Program> {
     fn program(&self) -> &'p P;
     /// The state of `A` at `key`.
     fn get<A: Attribute<Program = P>>(&mut self, key: A::Key) -> A::State;
+    /// The same, lent where that spares a clone.
+    fn peek<A: Attribute<Program = P>>(&mut self, key: A::Key) -> Cow<'p, A::State> {
+        Cow::Owned(self.get::<A>(key))
+    }
 }
 
 /// The part of a rule's context that is the same for every attribute.
@@ -262,6 +266,10 @@ impl<'a, P: Program, A: Attribute<Program = P>> Facts<'a, P> for Cx<'a, A> {
     #[inline]
     fn get<B: Attribute<Program = P>>(&mut self, key: B::Key) -> B::State {
         Cx::get::<B>(self, key)
+    }
+    #[inline]
+    fn peek<B: Attribute<Program = P>>(&mut self, key: B::Key) -> Cow<'a, B::State> {
+        Cx::peek::<B>(self, key)
     }
 }
 

@@ -42,7 +42,7 @@ pub(crate) struct Kind<P: Program> {
     pub dense_keys: Option<TypeId>,
     /// The kind itself comes first.
     pub reads: Vec<(TypeId, KindId)>,
-    /// The kinds that read this one and are solved together with it.
+    /// The kinds that are solved together with it, though it may not read them.
     companions: Vec<KindId>,
     pub rule: Box<dyn Rule<P>>,
     /// Each is a [`Feed`] of this kind.
@@ -195,6 +195,15 @@ impl<P: Program> Reads<'_, P> {
         let kind = self.registry.add::<A>();
         self.registry.kinds[kind.index()].companions.push(self.reader);
         self.add::<A>()
+    }
+
+    /// Puts this kind in the stratum of `A`, which it need not read. That saves a sweep if both have one
+    /// [flow](Attribute::FLOW). Neither may depend on a final state of the other.
+    pub fn beside<A: Attribute<Program = P>>(&mut self) -> &mut Self {
+        let kind = self.registry.add::<A>();
+        self.registry.kinds[kind.index()].companions.push(self.reader);
+        self.registry.kinds[self.reader.index()].companions.push(kind);
+        self
     }
 }
 

@@ -212,6 +212,11 @@ impl Body {
             [start..insts.get(inst.index() + 1).map_or(operands.len(), |next| next.first_operand as usize)]
     }
 
+    #[inline]
+    pub(crate) fn operand(&self, place: usize) -> Value {
+        self.parts.operands[place]
+    }
+
     /// A call's operands.
     #[inline]
     pub(crate) fn call_operands(&self, call: &CallInfo) -> &[Value] {

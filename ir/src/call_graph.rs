@@ -15,6 +15,8 @@ pub struct Caller {
     pub callback: Option<u16>,
     /// Whether the call's own attributes have any argument [copied](crate::Flags::COPIED).
     pub makes_copies: bool,
+    /// Where the call's operands start among those of its body.
+    pub(crate) first_operand: u32,
 }
 
 impl Caller {
@@ -22,7 +24,7 @@ impl Caller {
     #[inline]
     pub fn argument(self, module: &Module, index: usize) -> Option<Value> {
         let Some(callback) = self.callback else {
-            return module[self.site.function].body.operands(self.site.inst).get(index).copied();
+            return Some(module[self.site.function].body.operand(self.first_operand as usize + index));
         };
         let call = module.call(self.site)?;
         let callback = &call.function?.callbacks[usize::from(callback)];
@@ -67,7 +69,12 @@ impl CallGraph {
             for call in body.calls() {
                 let Callee::Direct(callee) = call.callee else { continue };
                 let site = FunctionId(id).at(call.inst);
-                let direct = Caller { site, callback: None, makes_copies: call.signature.has_copies };
+                let direct = Caller {
+                    site,
+                    callback: None,
+                    makes_copies: call.signature.has_copies,
+                    first_operand: call.operands.start,
+                };
                 entries.push((callee.0, direct));
                 if !has_brokers {
                     continue;

@@ -3,6 +3,7 @@
 use crate::{BlockId, FunctionId, Header, Located, Module, Plan, Position, Site, Solution, Solver};
 use optimist_framework::{Attribute, Key, KindId, Lattice, Node, Registry, Workers};
 use serde_json::Value as Json;
+use smallvec::SmallVec;
 use std::marker::PhantomData;
 
 /// The names and source lines that a snapshot leaves in LLVM.
@@ -279,7 +280,10 @@ impl Stage {
             let mut plan = Plan::default();
             let functions =
                 (batch * BATCH..module.functions().len()).take(BATCH).map(|index| FunctionId(index as u32));
-            for function in functions.filter(|&function| module[function].is_editable()) {
+            let functions: SmallVec<[_; BATCH]> =
+                functions.filter(|&function| module[function].is_editable()).collect();
+            module.warm_bodies(&functions);
+            for function in functions {
                 self.rewriters
                     .iter()
                     .for_each(|rewriter| rewriter.plan_function(solution, function, &mut plan));

@@ -116,6 +116,16 @@ impl Value {
         if let Value::Inst(inst) = self { Some(inst) } else { None }
     }
 
+    /// The same as `==`, and quicker where either is [local](Value::is_local).
+    #[inline(always)]
+    pub fn is(self, other: Value) -> bool {
+        match self {
+            Value::Inst(inst) => matches!(other, Value::Inst(it) if it == inst),
+            Value::Argument(index) => matches!(other, Value::Argument(it) if it == index),
+            _ => self == other,
+        }
+    }
+
     /// Whether it belongs to one function.
     #[inline]
     pub fn is_local(self) -> bool {

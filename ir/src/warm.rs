@@ -2,7 +2,7 @@
 //!
 //! Each loop here follows one link for all the functions, so that their loads do not wait for one another.
 
-use crate::{Callee, Digest, FunctionId, Module, Value};
+use crate::{Caller, Digest, FunctionId, Module, Value};
 use optimist_framework::{Flow, warm};
 use smallvec::SmallVec;
 use std::hint::black_box;
@@ -27,8 +27,8 @@ impl Module {
         }
     }
 
-    /// Loads some functions, and the functions or calls from which facts flow to them.
-    pub(crate) fn warm_functions(&self, functions: &[FunctionId], flow: Flow) {
+    /// Loads some functions and their digests into the cache, which pays before a walk over most of them.
+    pub fn warm_bodies(&self, functions: &[FunctionId]) {
         self.warm_headers(functions.iter().copied());
         for &function in functions {
             self[function].body.warm();
@@ -40,18 +40,31 @@ impl Module {
             .read()
             .map_or_else(|_| SmallVec::new(), |all| SmallVec::<[Warmer; 8]>::from_slice(&all));
         warmers.iter().for_each(|warm| warm(self, functions));
-        for call in functions.iter().flat_map(|&function| self[function].body.calls()) {
-            let callee = if let Callee::Direct(callee) = call.callee { callee } else { functions[0] };
-            black_box((self[callee].linkage, call.signature.flags));
+    }
+
+    /// Loads the arguments of some calls into the cache.
+    pub fn warm_arguments<'a>(&self, callers: impl Iterator<Item = &'a Caller> + Clone) {
+        callers.clone().for_each(|caller| _ = black_box(self[caller.site.function].body.len()));
+        for caller in callers {
+            black_box(self[caller.site.function].body.operand(caller.first_operand as usize).is_local());
+        }
+    }
+
+    /// Loads some functions, and the functions or calls from which facts flow to them.
+    pub(crate) fn warm_functions(&self, functions: &[FunctionId], flow: Flow) {
+        self.warm_bodies(functions);
+        for &function in functions {
+            for &callee in self.call_graph().graph().successors(function.index()) {
+                black_box(self[FunctionId(callee)].linkage);
+            }
         }
         if flow == Flow::Down {
             let callers = functions.iter().filter_map(|&function| self.call_graph().all_callers(function));
-            let sites: SmallVec<[_; 64]> =
-                callers.flat_map(|all| all.iter().take(CALLERS)).map(|it| it.site).collect();
-            self.warm_headers(sites.iter().map(|site| site.function));
-            sites.iter().for_each(|&site| _ = black_box(self[site].first_operand));
-            sites.iter().for_each(|&site| warm(self[site.function].body.operands(site.inst), |&value| value));
-            for site in sites {
+            let callers: SmallVec<[_; 64]> = callers.flat_map(|all| all.iter().take(CALLERS)).collect();
+            self.warm_headers(callers.iter().map(|caller| caller.site.function));
+            callers.iter().for_each(|caller| _ = black_box(self[caller.site].first_operand));
+            self.warm_arguments(callers.iter().copied());
+            for site in callers.iter().map(|caller| caller.site) {
                 for &operand in self[site.function].body.operands(site.inst) {
                     let inst = if let Value::Inst(inst) = operand { inst } else { site.inst };
                     black_box(self[site.function.at(inst)].ty);

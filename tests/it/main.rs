@@ -10,6 +10,7 @@ mod kit;
 mod nvptx;
 mod openmp;
 mod pipelines;
+mod snapshot;
 mod support;
 mod team;
 mod threads;

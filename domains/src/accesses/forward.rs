@@ -2,13 +2,14 @@
 //!
 //! A stack slot that no call sees is left to LLVM's own local passes.
 
-use super::objects::place;
 use super::search::{Search, Wanted};
-use super::{GlobalAccesses, Object, Objects, Reachable, StackAccesses};
+use super::{ArgumentAccesses, GlobalAccesses, Object, Objects, Reachable, StackAccesses};
 use crate::function::{MemoryEffects, NoSync};
-use crate::pointer::{Capturing, Initializes, Pointers, Root, captures_at, receiver};
-use crate::values::{Liveness, known_callers};
-use optimist_framework::lattice::CommonSet;
+use crate::pointer::{
+    Capturing, Initializes, Next, Pointers, Root, Use, captures_at, for_each_use, receiver,
+};
+use crate::values::{Live, Liveness, known_callers};
+use optimist_framework::lattice::{CommonSet, Flat};
 use optimist_framework::{Attribute, Cx, Lattice};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
@@ -18,60 +19,52 @@ use smallvec::SmallVec;
 /// The loads of a function that always give one constant, or one value of the function.
 pub struct Forwarded;
 
-/// What a function does with one of its stack slots.
-#[derive(Clone, Copy, Default)]
-struct Slot {
-    is_passed: bool,
-    is_captured: bool,
-    /// The function stores to it, or a callee is sure to.
-    is_written: bool,
-}
-
-/// By `alloca`. It spares asking for the accesses of slots from which nothing could be forwarded.
-fn slots(cx: &mut Cx<'_, Forwarded>, function: FunctionId) -> FxHashMap<InstId, Slot> {
-    let (module, mut slots) = (cx.program(), FxHashMap::<_, Slot>::default());
-    let (body, pointers) = (&module[function].body, module.digest::<Pointers>(function));
-    let slot_of = |value: Value| match value.inst().and_then(|_| pointers.trace(module, value).root()) {
-        Some(Root::Stack(slot)) => Some(slot),
-        _ => None,
-    };
-    for (id, _) in body.insts().filter(|(_, inst)| matches!(inst.op, Op::Store(_))) {
-        slot_of(body.operands(id)[1])
-            .into_iter()
-            .for_each(|slot| slots.entry(slot).or_default().is_written = true);
-    }
-    for call in module.calls(function).filter(|call| call.intrinsic() != Some(Intrinsic::Lifetime)) {
-        for (index, &argument) in call.arguments().iter().enumerate() {
-            let Some(slot) = slot_of(argument).map(|slot| slots.entry(slot).or_default()) else { continue };
-            if call.intrinsic().is_some() {
-                slot.is_written |=
-                    index == 0 && call.arguments().get(1).is_some_and(|source| !source.is_local());
-            } else if !slot.is_captured {
-                slot.is_passed = true;
-                slot.is_captured = captures_at(cx, &call, index).intersects(Captures::PROVENANCE);
-                slot.is_written = slot.is_written
+/// Whether a stack slot is passed to a call, is never captured by one, and is stored to here or surely by a
+/// callee. It spares asking for the accesses of slots from which nothing could be forwarded.
+fn is_promising(cx: &mut Cx<'_, Forwarded>, live: &Live, slot: Site) -> bool {
+    let (module, (mut is_passed, mut is_written, mut is_captured)) = (cx.program(), Default::default());
+    for_each_use(module, slot.function, live, Value::Inst(slot.inst), |_, _, used| {
+        match used {
+            Use::Access(_, how) => is_written |= how.contains(ModRef::WRITE),
+            Use::Argument(call, index) if call.intrinsic().is_some() => {
+                is_written |= index == 0 && call.arguments().get(1).is_some_and(|source| !source.is_local());
+            }
+            Use::Argument(call, index) => {
+                (is_passed, is_captured) =
+                    (true, captures_at(cx, &call, index).intersects(Captures::PROVENANCE));
+                is_written = is_written
                     || module[call.site].op == Op::Call
                         && receiver(&call, index)
-                            .is_some_and(|parameter| !cx.get::<Initializes>(parameter).is_worst());
+                            .is_some_and(|parameter| !cx.peek::<Initializes>(parameter).is_worst());
             }
+            Use::Compared(..) => {}
+            _ => is_captured = true,
         }
-    }
-    slots
+        if is_captured { Next::Stop } else { Next::Continue }
+    });
+    is_passed && is_written && !is_captured
 }
 
-fn value_of(cx: &mut Cx<'_, Forwarded>, load: Site, size: u32, objects: &[(Object, i64)]) -> Option<Value> {
-    let (ty, mut found) = (cx.program()[load].ty, None);
+/// The value that a load gives from each of `objects`. It is unreached while any of them has no access yet.
+fn value_of(cx: &mut Cx<'_, Forwarded>, load: Site, size: u32, objects: &[(Object, i64)]) -> Flat<Value> {
+    let (ty, mut found, mut is_waiting) = (cx.program()[load].ty, Flat::Unreached, false);
     for &(object, offset) in objects {
         let accesses = match object {
-            Object::Stack(site) => cx.get::<StackAccesses>(site),
-            Object::Global(global) => cx.get::<GlobalAccesses>(global),
+            Object::Stack(site) => cx.peek::<StackAccesses<false>>(site),
+            Object::Global(global) => cx.peek::<GlobalAccesses<false>>(global),
         };
-        // The load is itself an access, so there are none only while they are not solved.
-        let spans = accesses.members().filter(|spans| !spans.is_empty())?;
-        let value = Search::run(cx, load, Wanted { object, offset, size, ty }, spans)?;
-        (*found.get_or_insert(value) == value).then_some(())?;
+        is_waiting |= accesses.is_best();
+        if !accesses.is_best() {
+            let value = accesses
+                .members()
+                .and_then(|spans| Search::run(cx, load, Wanted { object, offset, size, ty }, spans));
+            found = found.meet(&value.map_or(Flat::Any, Flat::Only));
+        }
+        if found.is_worst() {
+            return found;
+        }
     }
-    found
+    if is_waiting { Flat::Unreached } else { found.only().map_or(Flat::Any, Flat::Only) }
 }
 
 impl Attribute for Forwarded {
@@ -81,8 +74,14 @@ impl Attribute for Forwarded {
     const NAME: &'static str = "forwarded";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().add::<Objects>().add::<StackAccesses>().add::<GlobalAccesses>();
+        // An object's accesses fall once, from none to all, as they read only lower strata.
         reads
+            .add::<Liveness>()
+            .add::<Objects>()
+            .alongside::<StackAccesses<false>>()
+            .alongside::<GlobalAccesses<false>>();
+        reads
+            .add::<ArgumentAccesses<false>>()
             .add::<Reachable>()
             .add::<NoSync>()
             .add::<MemoryEffects>()
@@ -97,28 +96,35 @@ impl Attribute for Forwarded {
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {
         let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
         let (body, has_callers) = (&module[function].body, known_callers(module, function).is_some());
-        let (mut seen_slots, mut forwarded) = (None, Vec::new());
-        let mut parameters: SmallVec<[_; 8]> = smallvec::smallvec![None; module[function].parameters.len()];
+        let (mut slots, mut forwarded, mut is_waiting) = (FxHashMap::default(), Vec::new(), false);
+        let pointers = module.digest::<Pointers>(function);
+        module.warm_bodies(&[function]);
+        let mut parameters: SmallVec<[Option<<Objects as Attribute>::State>; 8]> =
+            smallvec::smallvec![None; module[function].parameters.len()];
         for (id, inst) in body.insts() {
             let Op::Load(access) = inst.op else { continue };
-            let Some((root, offset)) = place(module, function, body.operands(id)[0]) else { continue };
+            let trace = pointers.trace(module, body.operands(id)[0]);
+            let (Some(root), Some(offset)) = (trace.root(), trace.offset.exact()) else { continue };
             let objects: SmallVec<[_; 2]> = match root {
                 Root::Argument(index) if has_callers => {
-                    let get = || cx.get::<Objects>(function.argument(index as usize));
+                    let argument = function.argument(index as usize);
+                    let get = || match cx.peek::<ArgumentAccesses<false>>(argument).is_worst() {
+                        true => Lattice::worst(),
+                        false => cx.get::<Objects>(argument),
+                    };
                     let Some(objects) = parameters[index as usize].get_or_insert_with(get).members() else {
                         continue;
                     };
                     objects.iter().map(|&(object, start)| (object, start + offset)).collect()
                 }
-                Root::Global(global) if GlobalAccesses::applies(module, global) => {
+                Root::Global(global) if <GlobalAccesses>::applies(module, global) => {
                     smallvec::smallvec![(Object::Global(global), offset)]
                 }
-                Root::Stack(slot) => match seen_slots.get_or_insert_with(|| slots(cx, function)).get(&slot) {
-                    Some(Slot { is_passed: true, is_captured: false, is_written: true }) => {
-                        smallvec::smallvec![(Object::Stack(function.at(slot)), offset)]
-                    }
-                    _ => continue,
-                },
+                Root::Stack(slot)
+                    if *slots.entry(slot).or_insert_with(|| is_promising(cx, &live, function.at(slot))) =>
+                {
+                    smallvec::smallvec![(Object::Stack(function.at(slot)), offset)]
+                }
                 _ => continue,
             };
             // `half` and `bfloat` have one size, and are not told apart.
@@ -131,11 +137,12 @@ impl Attribute for Forwarded {
                 && live.contains(id)
                 && live.values(module, Value::Inst(id)).only().is_none()
             {
-                forwarded
-                    .extend(value_of(cx, function.at(id), access.size, &objects).map(|value| (id, value)));
+                let value = value_of(cx, function.at(id), access.size, &objects);
+                is_waiting |= value.is_best();
+                forwarded.extend(value.only().map(|value| (id, value)));
             }
         }
-        forwarded.into_iter().collect()
+        if is_waiting { Self::State::best() } else { forwarded.into_iter().collect() }
     }
 }
 

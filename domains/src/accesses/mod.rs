@@ -22,6 +22,9 @@ use optimist_ir::Domain;
 pub(crate) fn add_to(domain: Domain) -> Domain {
     domain
         .solve::<Objects>()
+        .solve::<ArgumentAccesses<false>>()
+        .fact::<StackAccesses<false>>()
+        .fact::<GlobalAccesses<false>>()
         .fact::<ArgumentAccesses>()
         .fact::<StackAccesses>()
         .fact::<GlobalAccesses>()

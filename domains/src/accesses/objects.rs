@@ -1,7 +1,7 @@
 //! The objects that a parameter may point into.
 
 use crate::pointer::{Pointers, Root};
-use crate::ports::{is_closed, passed};
+use crate::ports::{NoUndef, is_closed, passed};
 use crate::values::{Liveness, known_callers};
 use optimist_framework::lattice::BoundedSet;
 use optimist_framework::{Attribute, Cx, Flow, Lattice};
@@ -54,7 +54,7 @@ impl Attribute for Objects {
     const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        reads.add::<Liveness>().beside::<NoUndef>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Self::State> {

@@ -156,8 +156,13 @@ impl<'a, 'm> Search<'a, 'm> {
         'blocks: while let Some((block, end)) = pending.pop() {
             for inst in (body.span(block).start..end).rev().map(InstId) {
                 self.steps = self.steps.checked_sub(1)?;
-                let may_matter = body[inst].op.access().is_some()
-                    || matches!(body[inst].op, Op::Call | Op::Invoke | Op::Fence | Op::Unknown);
+                let may_matter = match body[inst].op {
+                    Op::Load(access) => !access.is_simple(),
+                    op => matches!(
+                        op,
+                        Op::Store(_) | Op::Atomic(_) | Op::Call | Op::Invoke | Op::Fence | Op::Unknown
+                    ),
+                };
                 if may_matter && !self.passes(scope, inst)? {
                     continue 'blocks;
                 }

@@ -2,8 +2,11 @@
 //!
 //! The best state is "none". The worst means that the address goes where it is not followed, or that there
 //! are too many accesses to list. Volatile and atomic accesses count as such.
+//!
+//! Each attribute comes in two forms. Without `READS`, reads are not told apart: an argument lists none, and an
+//! object has one of anywhere. That is far cheaper, and all that forwarding needs.
 
-use crate::pointer::{Next, Pointers, Root, Use, for_each_use_among, receiver};
+use crate::pointer::{ArgumentAccess, Capturing, Next, Pointers, Root, Use, for_each_use_among, receiver};
 use crate::values::Liveness;
 use optimist_framework::graph::Lists;
 use optimist_framework::lattice::BoundedSet;
@@ -45,14 +48,24 @@ impl Span {
 pub type Accesses = BoundedSet<Span, 48>;
 
 /// Lowers the running state by all that `users` and what follows from them do with `pointer`.
-fn collect<A>(cx: &mut Cx<'_, A>, function: FunctionId, pointer: Value, root: Root, users: &[InstId])
-where
+fn collect<A, const READS: bool>(
+    cx: &mut Cx<'_, A>,
+    function: FunctionId,
+    pointer: Value,
+    root: Root,
+    users: &[InstId],
+) where
     A: Attribute<Program = Module, State = Accesses>,
 {
     let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
-    let (pointers, mut spans) = (module.digest::<Pointers>(function), SmallVec::<[Span; 8]>::new());
+    let (pointers, mut spans) = (module.digest::<Pointers>(function), SmallVec::<[Span; 32]>::new());
+    let is_object = !matches!(root, Root::Argument(_));
+    spans.extend((!READS && is_object).then_some(Span { bytes: None, effect: Effect::Read }));
     cx.acquit();
     for_each_use_among(module, function, &live, pointer, users, |site, pointer, used| {
+        if !READS && matches!(used, Use::Access(access, ModRef::READ) if access.is_simple()) {
+            return Next::Continue;
+        }
         let trace = pointers.trace(module, pointer);
         let offset = trace.offset.exact().filter(|_| trace.root() == Some(root));
         let is_followed = match used {
@@ -61,7 +74,7 @@ where
                 spans.push(Span { bytes: offset.zip(access.bytes().map(|_| access.size)), effect });
                 true
             }
-            Use::Argument(call, index) => of_call(cx, &call, index, offset, &mut spans).is_some(),
+            Use::Argument(call, index) => of_call::<A, READS>(cx, &call, index, offset, &mut spans).is_some(),
             Use::Compared(..) => true,
             _ => false,
         };
@@ -70,21 +83,21 @@ where
         }
         if is_followed { Next::Continue } else { Next::Stop }
     });
-    cx.lower(&spans.into_iter().collect(), "is accessed", users.first().map(|&user| function.at(user)));
+    cx.lower(&spans.iter().copied().collect(), "is accessed", users.first().map(|&user| function.at(user)));
 }
 
-fn of_call<A>(
+fn of_call<A, const READS: bool>(
     cx: &mut Cx<'_, A>,
     call: &Call<'_>,
     index: usize,
     offset: Option<i64>,
-    spans: &mut SmallVec<[Span; 8]>,
+    spans: &mut SmallVec<[Span; 32]>,
 ) -> Option<()>
 where
     A: Attribute<Program = Module>,
 {
     if let Some(parameter) = receiver(call, index) {
-        let inner = cx.get::<ArgumentAccesses>(parameter);
+        let inner = cx.peek::<ArgumentAccesses<READS>>(parameter);
         let shift = |span: &Span| {
             let bytes = span.bytes.zip(offset).map(|((start, length), offset)| (start + offset, length));
             Span { bytes, ..*span }
@@ -104,7 +117,7 @@ where
     };
     // A body that may be replaced, or is not modelled, is taken at its word like a declaration.
     let (bytes, access) = (offset.zip(length), call.parameter_access(index));
-    spans.extend(access.contains(ModRef::READ).then_some(Span { bytes, effect: Effect::Read }));
+    spans.extend((READS && access.contains(ModRef::READ)).then_some(Span { bytes, effect: Effect::Read }));
     spans.extend(access.contains(ModRef::WRITE).then_some(Span { bytes, effect: Effect::Write(call.site) }));
     (call.parameter_captures(index).is_empty() && !call.is_volatile()).then_some(())
 }
@@ -127,16 +140,16 @@ fn show(accesses: &Accesses) -> Json {
 }
 
 /// The accesses that a function and its callees make through a parameter.
-pub struct ArgumentAccesses;
+pub struct ArgumentAccesses<const READS: bool = true>;
 
-impl Attribute for ArgumentAccesses {
+impl<const READS: bool> Attribute for ArgumentAccesses<READS> {
     type Program = Module;
     type Key = Argument;
     type State = Accesses;
-    const NAME: &'static str = "argument-accesses";
+    const NAME: &'static str = if READS { "argument-accesses" } else { "argument-writes" };
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        reads.add::<Liveness>().alongside::<Capturing>().alongside::<ArgumentAccess>();
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Accesses> {
@@ -145,36 +158,51 @@ impl Attribute for ArgumentAccesses {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> Accesses {
+        let captures = cx.get::<Capturing>(argument);
+        if captures.intersects(Captures::PROVENANCE) {
+            cx.lower(&Accesses::worst(), "is captured", None);
+            return Accesses::worst();
+        }
+        if !READS
+            && !captures.intersects(Captures::RETURNED)
+            && !cx.get::<ArgumentAccess>(argument).contains(ModRef::WRITE)
+        {
+            return Accesses::best();
+        }
         let pointer = Value::Argument(argument.index);
         let users = cx.program()[argument.function].body.users(pointer);
-        collect(cx, argument.function, pointer, Root::Argument(argument.index), users);
+        collect::<Self, READS>(cx, argument.function, pointer, Root::Argument(argument.index), users);
         Accesses::best()
     }
 }
 
-impl Fact for ArgumentAccesses {
-    const ABOUT: &'static str = "the bytes that a call reads and writes through a pointer argument";
+impl<const READS: bool> Fact for ArgumentAccesses<READS> {
+    const ABOUT: &'static str = if READS {
+        "the bytes that a call reads and writes through a pointer argument"
+    } else {
+        "the bytes that a call writes through a pointer argument"
+    };
 
     fn applies(module: &Module, argument: Argument) -> bool {
         module.port_type(argument.into()).is_pointer()
     }
 
     fn show(_: &dyn Names, _: Argument, accesses: &Accesses) -> Json {
-        show(accesses)
+        if READS { show(accesses) } else { Json::Null }
     }
 }
 
 /// The accesses to a stack slot.
-pub struct StackAccesses;
+pub struct StackAccesses<const READS: bool = true>;
 
-impl Attribute for StackAccesses {
+impl<const READS: bool> Attribute for StackAccesses<READS> {
     type Program = Module;
     type Key = Site;
     type State = Accesses;
-    const NAME: &'static str = "stack-accesses";
+    const NAME: &'static str = if READS { "stack-accesses" } else { "stack-writes" };
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().alongside::<ArgumentAccesses>();
+        reads.add::<Liveness>().add::<ArgumentAccesses<READS>>();
     }
 
     fn known(module: &Module, site: Site) -> Option<Accesses> {
@@ -184,13 +212,17 @@ impl Attribute for StackAccesses {
     fn update(site: Site, cx: &mut Cx<'_, Self>) -> Accesses {
         let pointer = Value::Inst(site.inst);
         let users = cx.program()[site.function].body.users(pointer);
-        collect(cx, site.function, pointer, Root::Stack(site.inst), users);
+        collect::<Self, READS>(cx, site.function, pointer, Root::Stack(site.inst), users);
         Accesses::best()
     }
 }
 
-impl Fact for StackAccesses {
-    const ABOUT: &'static str = "the bytes of a stack slot that are read and written, here and in callees";
+impl<const READS: bool> Fact for StackAccesses<READS> {
+    const ABOUT: &'static str = if READS {
+        "the bytes of a stack slot that are read and written, here and in callees"
+    } else {
+        "the bytes of a stack slot that are written, here and in callees"
+    };
 
     /// A slot outside the entry block may be made many times in one call.
     fn applies(module: &Module, site: Site) -> bool {
@@ -198,7 +230,7 @@ impl Fact for StackAccesses {
     }
 
     fn show(_: &dyn Names, _: Site, accesses: &Accesses) -> Json {
-        show(accesses)
+        if READS { show(accesses) } else { Json::Null }
     }
 }
 
@@ -211,7 +243,7 @@ impl Summary for Mentions {
         for function in module.definitions() {
             for &(inst, value) in module[function].body.references() {
                 if let Value::Global { id, .. } = value
-                    && GlobalAccesses::applies(module, id)
+                    && <GlobalAccesses>::applies(module, id)
                 {
                     pairs.push((id.0, (function.at(inst), value)));
                 }
@@ -222,16 +254,16 @@ impl Summary for Mentions {
 }
 
 /// The accesses to an internal global variable.
-pub struct GlobalAccesses;
+pub struct GlobalAccesses<const READS: bool = true>;
 
-impl Attribute for GlobalAccesses {
+impl<const READS: bool> Attribute for GlobalAccesses<READS> {
     type Program = Module;
     type Key = GlobalId;
     type State = Accesses;
-    const NAME: &'static str = "global-accesses";
+    const NAME: &'static str = if READS { "global-accesses" } else { "global-writes" };
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>().alongside::<ArgumentAccesses>();
+        reads.add::<Liveness>().add::<ArgumentAccesses<READS>>();
     }
 
     fn known(module: &Module, global: GlobalId) -> Option<Accesses> {
@@ -244,7 +276,7 @@ impl Attribute for GlobalAccesses {
             if !module[site.function].is_editable() {
                 return cx.give_up("is used by code that is not modelled", site);
             }
-            collect(cx, site.function, pointer, Root::Global(global), &[site.inst]);
+            collect::<Self, READS>(cx, site.function, pointer, Root::Global(global), &[site.inst]);
             if cx.is_worst() {
                 break;
             }
@@ -253,8 +285,12 @@ impl Attribute for GlobalAccesses {
     }
 }
 
-impl Fact for GlobalAccesses {
-    const ABOUT: &'static str = "the bytes of an internal global variable that are read and written";
+impl<const READS: bool> Fact for GlobalAccesses<READS> {
+    const ABOUT: &'static str = if READS {
+        "the bytes of an internal global variable that are read and written"
+    } else {
+        "the bytes of an internal global variable that are written"
+    };
 
     #[inline]
     fn applies(module: &Module, global: GlobalId) -> bool {
@@ -263,6 +299,6 @@ impl Fact for GlobalAccesses {
     }
 
     fn show(_: &dyn Names, _: GlobalId, accesses: &Accesses) -> Json {
-        show(accesses)
+        if READS { show(accesses) } else { Json::Null }
     }
 }

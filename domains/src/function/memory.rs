@@ -75,6 +75,13 @@ fn through(cx: &mut Cx<'_, MemoryEffects>, function: FunctionId, address: Value,
     effects
 }
 
+/// Whether a call only marks the lifetime of a stack slot, as a great many do.
+#[inline]
+fn is_on_own_stack(body: &Body, call: &Call<'_>) -> bool {
+    call.intrinsic() == Some(Intrinsic::Lifetime)
+        && matches!(call.arguments(), &[Value::Inst(slot)] if matches!(body[slot].op, Op::Alloca { .. }))
+}
+
 fn of_call(cx: &mut Cx<'_, MemoryEffects>, live: &Live, call: &Call<'_>) {
     let (module, function) = (cx.program(), call.site.function);
     let callee = call_effects(cx, live, call);
@@ -150,7 +157,7 @@ impl Attribute for MemoryEffects {
                     (through(cx, function, body.operands(id)[address], kind) | unseen, reason)
                 }
                 _ => {
-                    if let Some(call) = module.call(site) {
+                    if let Some(call) = module.call(site).filter(|call| !is_on_own_stack(body, call)) {
                         of_call(cx, &live, &call);
                         if cx.is_worst() {
                             break;

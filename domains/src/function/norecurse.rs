@@ -10,7 +10,7 @@
 //! regions, which may well lie on such a cycle.
 
 use super::stated;
-use crate::values::{Liveness, known_callers};
+use crate::values::{Inputs, Liveness, known_callers};
 use optimist_framework::lattice::Flat;
 use optimist_framework::{Attribute, Cx, Flow};
 use optimist_ir::*;
@@ -117,6 +117,10 @@ impl Attribute for EnteredFrom {
     type State = Flat<FunctionId>;
     const NAME: &'static str = "entered-from";
     const FLOW: Flow = Flow::Down;
+
+    fn reads(reads: &mut Reads<'_>) {
+        reads.beside::<Inputs>();
+    }
 
     fn known(module: &Module, function: FunctionId) -> Option<Self::State> {
         if module[function].has(Flags::NORECURSE) {

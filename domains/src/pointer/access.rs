@@ -3,8 +3,8 @@
 //! They speak of accesses through pointers based on the argument. While it does not escape, its uses show
 //! them all. Once it does, any access that the function charges to argument memory may be one.
 
-use super::consulted::{self, local_copy};
-use super::{Next, Use, captures_at, for_each_use, is_pointer, receiver};
+use super::held::{self, local_copy};
+use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{MemoryEffects, call_effects};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Facts};
@@ -40,7 +40,7 @@ impl Attribute for ArgumentAccess {
     const NAME: &'static str = "access";
 
     fn reads(reads: &mut Reads<'_>) {
-        consulted::add_reads(reads.add::<Liveness>());
+        held::add_reads(reads.add::<Liveness>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<ModRef> {
@@ -75,8 +75,10 @@ impl Attribute for ArgumentAccess {
                 Use::Access(_, access) => (access, "is accessed"),
                 Use::Called => (ModRef::READ, "is called"),
                 Use::Compared(..) | Use::Returned | Use::Address => return Next::Continue,
-                Use::Stored(_) => (local_copy(cx, &live, site).unwrap_or(ModRef::all()), "is stored"),
-                Use::Escapes => (ModRef::all(), "escapes"),
+                Use::Stored(_) if !cx.get::<Capturing>(argument).intersects(Captures::PROVENANCE) => {
+                    (local_copy(cx, &live, site).unwrap_or(ModRef::all()), "is stored")
+                }
+                Use::Stored(_) | Use::Escapes => (ModRef::all(), "escapes"),
                 Use::Argument(call, index) => {
                     let captures = captures_at(cx, &call, index);
                     if captures.intersects(Captures::RETURNED) {

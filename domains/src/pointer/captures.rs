@@ -2,9 +2,9 @@
 //!
 //! Each live use of the pointer, or of one computed from it, is charged with what it reveals or hands on.
 //! A volatile access reveals the address. A comparison with null reveals only nullness, unless an offset
-//! was added first.
+//! was added first. A store to a stack slot captures nothing if [no load of the copy does](super::Held).
 
-use super::consulted::{self, local_copy};
+use super::held::{self, local_copy};
 use super::{Next, Use, for_each_use, is_pointer, receiver};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Facts, Lattice};
@@ -89,7 +89,7 @@ impl Attribute for Capturing {
     const NAME: &'static str = "captures";
 
     fn reads(reads: &mut Reads<'_>) {
-        consulted::add_reads(reads.add::<Liveness>());
+        held::add_reads(reads.add::<Liveness>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<Captures> {

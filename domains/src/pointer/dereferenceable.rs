@@ -12,7 +12,7 @@ use super::ending::{may_end_objects_at, may_end_objects_unwinding};
 use super::extent::size_of_root;
 use super::{Extent, Kept, OffHeap, Pointers, Required, Root, Spares, Steps, any_evidence};
 use crate::function::{NoFree, NoSync};
-use crate::ports::{NoUndef, for_each_source, is_closed};
+use crate::ports::{NoUndef, for_each_source, is_closed, stated_at};
 use crate::values::Liveness;
 use optimist_framework::lattice::Falling;
 use optimist_framework::{Attribute, Cx, Flow, Lattice};
@@ -47,9 +47,7 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
     else {
         return 0;
     };
-    let may_be_poison =
-        !trace.steps.contains(Steps::NO_SELECT) || module.port_attributes(port).align > Align::ONE;
-    if may_be_poison && !cx.get::<NoUndef>(port) {
+    if !trace.steps.contains(Steps::NO_SELECT) && !cx.get::<NoUndef>(port) {
         return 0;
     }
     let is_null_lost = |allows_null: bool| allows_null && module[port.function()].excludes_null(0);
@@ -67,8 +65,20 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
         (Root::Inst(inst), _) => match module.call(function.at(inst)) {
             Some(call) if is_null_lost(call.allows_null()) => 0,
             Some(call) => {
+                // A result may be an argument, and a stack object ends when this function does.
+                let is_on_stack = |&argument: &Value| {
+                    pointers
+                        .roots(&pointers.trace(module, argument))
+                        .iter()
+                        .any(|root| matches!(root, Root::Stack(_)))
+                };
+                let may_dangle = matches!(port, Port::Return(_)) && call.arguments().iter().any(is_on_stack);
+                let is_sure =
+                    !may_dangle && (call.result()[0].align == Align::ONE || cx.get::<NoUndef>(port));
+                let callee = call.callee().filter(|_| is_sure);
+                let found = callee.map_or(0, |callee| cx.get::<Dereferenceable>(Port::Return(callee)).0);
                 let found =
-                    call.callee().map_or(0, |callee| cx.get::<Dereferenceable>(Port::Return(callee)).0);
+                    call.function.map_or(0, |callee| callee.signature.result().dereferenceable).max(found);
                 found.max(call.result()[0].dereferenceable)
             }
             None if matches!(body[inst].op, Op::Load(_)) => body.load_promises(inst).dereferenceable,
@@ -84,39 +94,52 @@ fn bytes(cx: &mut Cx<'_, Dereferenceable>, port: Port, function: FunctionId, poi
 
 /// Whether a pointer was accessed before `site`, with no object ended since.
 fn was_just_accessed(cx: &mut Cx<'_, Dereferenceable>, site: Site, pointer: Value) -> bool {
-    let (module, function) = (cx.program(), site.function);
-    let (body, mut accesses) = (&module[function].body, SmallVec::<[InstId; 8]>::new());
-    any_evidence(module, site, pointer, |inst, need| {
-        accesses.extend((need.bytes > 0).then_some(inst));
-        false
-    });
-    if accesses.is_empty() || cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
-        return !accesses.is_empty();
+    let (module, function, body) = (cx.program(), site.function, &cx.program()[site.function].body);
+    if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
+        return any_evidence(module, site, pointer, |_, need| need.bytes > 0);
     }
-    // Each way back from the site meets one of them, as they dominate it.
+    let is_inside = |gep: InstId| {
+        body[gep].op == Op::Gep
+            && body.operands(gep)[0] == pointer
+            && body[gep].flags.contains(InstFlags::INBOUNDS)
+            && body.gep(gep).constant_offset() >= Some(0)
+    };
+    let is_access = |inst: InstId| {
+        body[inst].op.access().is_some_and(|(access, place)| {
+            let address = body.operands(inst)[place];
+            access.size > 0 && (address == pointer || address.inst().is_some_and(is_inside))
+        })
+    };
+    // Each way back from the site must meet an access before it meets the pointer's definition.
     let (mut pending, mut seen) =
         (SmallVec::<[InstId; 8]>::from_slice(&[site.inst]), SmallVec::<[BlockId; 8]>::new());
     for _ in 0..NEARBY {
         let Some(inst) = pending.pop() else { return true };
         let block = body[inst].block;
         let mut step = |cx: &mut Cx<'_, Dereferenceable>, before: InstId| {
-            pending.extend((!accesses.contains(&before)).then_some(before));
-            !may_end_objects_at(cx, function.at(before))
+            pending.extend((!is_access(before)).then_some(before));
+            Value::Inst(before) != pointer && !may_end_objects_at(cx, function.at(before))
         };
         let is_safe = if inst.0 > body.span(block).start {
             step(cx, InstId(inst.0 - 1))
         } else {
-            body.predecessors(block).all(|before| {
-                let (last, is_new) = (body.terminator(before), !seen.contains(&before));
-                seen.extend(is_new.then_some(before));
-                !may_end_objects_unwinding(cx, function.at(last), block) && (!is_new || step(cx, last))
-            })
+            block != BlockId::ENTRY
+                && body.predecessors(block).all(|before| {
+                    let (last, is_new) = (body.terminator(before), !seen.contains(&before));
+                    seen.extend(is_new.then_some(before));
+                    !may_end_objects_unwinding(cx, function.at(last), block) && (!is_new || step(cx, last))
+                })
         };
         if !is_safe {
             return false;
         }
     }
     false
+}
+
+/// Whether an argument's object exists wherever the function may use it.
+fn is_kept(cx: &mut Cx<'_, Dereferenceable>, argument: Argument) -> bool {
+    cx.get::<Kept>(argument) || cx.get::<OffHeap>(argument)
 }
 
 impl Attribute for Dereferenceable {
@@ -131,7 +154,7 @@ impl Attribute for Dereferenceable {
             .add::<Liveness>()
             .add::<Required>()
             .add::<Kept>()
-            .add::<OffHeap>()
+            .alongside::<OffHeap>()
             .add::<Spares>()
             .alongside::<Extent>()
             .add::<NoFree>()
@@ -148,7 +171,7 @@ impl Attribute for Dereferenceable {
         let stated = stated(module, port);
         let (argument, required) = match port {
             Port::Argument(argument) => {
-                (Some(argument), cx.get::<Required>(function).get(argument.index as usize).bytes)
+                (Some(argument), cx.peek::<Required>(function).get(argument.index as usize).bytes)
             }
             Port::Return(_) => (None, 0),
         };
@@ -156,14 +179,21 @@ impl Attribute for Dereferenceable {
         let (argument, least) = if stated > 0 { (None, stated.max(required)) } else { (argument, 0) };
         // A broker may call back after the caller's frame is gone.
         let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
-        let (mut most, mut worst_site) = (u64::MAX, None);
+        let (mut most, mut worst_site, mut are_sized) = (u64::MAX, None, true);
         let are_known = is_direct
             && for_each_source(cx, port, |cx, site, pointer| {
-                let mut bytes = bytes(cx, port, site.function, pointer);
-                if let (0, 0, Some(argument)) = (bytes, required, argument) {
-                    let was_accessed =
-                        module[site.function].excludes_null(0) && was_just_accessed(cx, site, pointer);
-                    bytes = (was_accessed && cx.get::<Kept>(argument)).into();
+                let align = module.port_attributes(port).align.max(stated_at(module, port, site).align);
+                let is_defined = align == Align::ONE || cx.get::<NoUndef>(port);
+                let mut bytes = if is_defined { bytes(cx, port, site.function, pointer) } else { 0 };
+                are_sized = are_sized && bytes > 0 && {
+                    let root = module.digest::<Pointers>(site.function).trace(module, pointer).root();
+                    matches!(root, Some(Root::Stack(_) | Root::Global(_)))
+                };
+                if let (0, 0, Some(argument), true) = (bytes, required, argument, is_defined) {
+                    let was_accessed = is_kept(cx, argument)
+                        && module[site.function].excludes_null(0)
+                        && was_just_accessed(cx, site, pointer);
+                    bytes = was_accessed.into();
                 }
                 if bytes < most {
                     (most, worst_site) = (bytes, Some(site));
@@ -172,9 +202,11 @@ impl Attribute for Dereferenceable {
             });
         let mut bytes = if are_known { most.max(least) } else { least };
         if let Some(argument) = argument.filter(|_| bytes != u64::MAX)
-            && (bytes > 0 || required > 0 && cx.get::<Kept>(argument))
+            && (bytes > 0 || required > 0 && is_kept(cx, argument))
         {
-            bytes = bytes.max(if are_known { cx.get::<Extent>(argument).0 } else { required });
+            // The size of a stack object or a global is all there is to know.
+            let is_open = are_known && !are_sized;
+            bytes = bytes.max(if is_open { cx.get::<Extent>(argument).0 } else { required });
         }
         match are_known {
             true => cx.lower(&Falling(bytes), "gets a pointer to no more", worst_site),

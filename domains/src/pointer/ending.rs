@@ -74,6 +74,9 @@ impl Attribute for Spares {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
+        if cx.get::<NoFree>(function) && cx.get::<NoSync>(function) {
+            return true;
+        }
         let (body, live) = (&cx.program()[function].body, cx.peek::<Liveness>(function));
         let mut pending: Vec<_> = live.returns(body).map(|inst| body[inst].block).collect();
         let mut seen = FixedBitSet::with_capacity(body.blocks().len());

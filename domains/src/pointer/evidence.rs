@@ -15,7 +15,7 @@ const CALLS: usize = 4;
 /// What the access at `inst` needs of the pointer that lies `offset` bytes before `address`.
 fn accessed(function: &Function, inst: InstId, address: Value, offset: Option<i64>) -> Option<Need> {
     let (access, place) = function.body[inst].op.access()?;
-    (!access.volatile && access.size > 0 && function.body.operands(inst)[place] == address).then(|| {
+    (!access.volatile && access.size > 0 && address.is(function.body.operands(inst)[place])).then(|| {
         let align = crate::alignment::Congruence::from(access.align);
         let end = offset.and_then(|offset| u64::try_from(offset).ok()?.checked_add(access.bytes()?));
         Need {
@@ -30,8 +30,10 @@ fn accessed(function: &Function, inst: InstId, address: Value, offset: Option<i6
 pub(super) fn nonnull_side(body: &Body, test: InstId, pointer: Value) -> Option<usize> {
     let Op::Compare(predicate @ (Predicate::Eq | Predicate::Ne)) = body[test].op else { return None };
     let operands = body.operands(test);
-    (operands.contains(&pointer) && operands.iter().any(|operand| matches!(operand, Value::Null(_))))
-        .then_some(usize::from(predicate == Predicate::Eq))
+    (pointer.is_local()
+        && operands.contains(&pointer)
+        && operands.iter().any(|operand| matches!(operand, Value::Null(_))))
+    .then_some(usize::from(predicate == Predicate::Eq))
 }
 
 /// Whether `site` is only reached by way of one side of a branch.
@@ -88,7 +90,7 @@ pub fn any_earlier_call<'m>(
     let is_earlier_call = |&&user: &&InstId| body[user].op.is_call() && body.dominates(user, site.inst);
     let calls = body.users(pointer).iter().take(USES).filter(is_earlier_call).take(CALLS);
     calls.filter_map(|&user| module.call(site.function.at(user))).any(|call| {
-        let index = call.arguments().iter().position(|&argument| argument == pointer);
+        let index = call.arguments().iter().position(|&argument| pointer.is(argument));
         index.is_some_and(|index| each(Need::of_call(facts, &call, index)))
     })
 }

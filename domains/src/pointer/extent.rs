@@ -86,7 +86,7 @@ impl Attribute for Extent {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> Falling {
-        let least = cx.get::<Required>(argument.function).get(argument.index as usize).bytes;
+        let least = cx.peek::<Required>(argument.function).get(argument.index as usize).bytes;
         let mut most = u64::MAX;
         let are_known = for_each_source(cx, argument.into(), |cx, site, pointer| {
             most = most.min(extent_at(cx, site, pointer, most));

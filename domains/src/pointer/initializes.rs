@@ -13,6 +13,7 @@ use crate::function::{MemoryEffects, NoUnwind};
 use crate::values::{Live, Liveness};
 use optimist_framework::{Attribute, Cx, Lattice};
 use optimist_ir::*;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// A set with more spans than this keeps only its first ones.
@@ -64,6 +65,9 @@ impl Lattice for Spans {
     }
 }
 
+/// Writes count only within this many blocks of the entry.
+const DEPTH: usize = 128;
+
 /// What one instruction does to the bytes. Of several, the greatest counts as happening first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
@@ -84,9 +88,6 @@ fn at_call(
     mut add: impl FnMut(Event),
 ) {
     let module = cx.program();
-    if captures_at(cx, call, index).intersects(Captures::PROVENANCE) || call.is_volatile() {
-        return add(Event::Clobber);
-    }
     let span = |start: i64, end: i64| {
         Some((offset?.checked_add(start)?, offset?.checked_add(end)?)).filter(|span| span.0 < span.1)
     };
@@ -138,9 +139,9 @@ fn at_call(
     }
 }
 
-/// What each instruction does, by instruction.
-fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> Vec<(InstId, Event)> {
-    let (module, mut events) = (cx.program(), Vec::new());
+/// What each instruction does, by instruction, if any writes.
+fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> SmallVec<[(InstId, Event); 32]> {
+    let (module, mut events) = (cx.program(), SmallVec::<[_; 32]>::new());
     let pointers = module.digest::<Pointers>(argument.function);
     // Nothing matters after a clobber in the entry block.
     let mut end = InstId(u32::MAX);
@@ -166,8 +167,12 @@ fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> Vec<
                 span => add(span.map_or(Event::Clobber, |(start, end)| Event::Read(start, end))),
             },
             Use::Argument(call, index) => {
-                at_call(cx, live, &call, index, offset, add);
-                if captures_at(cx, &call, index).intersects(Captures::RETURNED) {
+                let captures = captures_at(cx, &call, index);
+                match captures.intersects(Captures::PROVENANCE) || call.is_volatile() {
+                    true => add(Event::Clobber),
+                    false => at_call(cx, live, &call, index, offset, add),
+                }
+                if captures.intersects(Captures::RETURNED) {
                     return Next::Follow;
                 }
             }
@@ -177,8 +182,58 @@ fn events(cx: &mut Cx<'_, Initializes>, argument: Argument, live: &Live) -> Vec<
         Next::Continue
     });
     events.retain(|event| event.0 <= end);
+    if !events.iter().any(|(_, event)| matches!(event, Event::Write(..))) {
+        events.clear();
+    }
     events.sort_unstable_by_key(|&(inst, event)| (inst, std::cmp::Reverse(event)));
     events
+}
+
+/// A walk from the entry, which leaves a block as soon as one way on from it writes nothing.
+struct Walk<'a> {
+    body: &'a Body,
+    live: &'a Live,
+    events: &'a [(InstId, Event)],
+    /// The highest rank of a block that writes.
+    last: Option<usize>,
+    /// What is found from the blocks that have several predecessors.
+    blocks: FxHashMap<BlockId, Spans>,
+}
+
+impl Walk<'_> {
+    /// What is written before it is read, from a block on. Nothing counts beyond a back edge.
+    fn from(&mut self, block: BlockId, depth: usize) -> Spans {
+        if let Some(spans) = self.blocks.get(&block) {
+            return spans.clone();
+        }
+        let (body, live, events) = (self.body, self.live, self.events);
+        let [first, end] = [body.span(block).start, body.span(block).end]
+            .map(|inst| events.partition_point(|event| event.0.0 < inst));
+        let goes_on = depth > 0 && events[first..end].iter().all(|event| event.1 != Event::Clobber);
+        let mut common = None::<Spans>;
+        for next in live.successors(body, block).filter(|_| goes_on) {
+            let rank = body.cfg().rank(next);
+            let is_forward = rank > body.cfg().rank(block) && rank <= self.last;
+            let later = if is_forward { self.from(next, depth - 1) } else { Spans::default() };
+            let all = common.map(|all| all.meet(&later)).unwrap_or(later);
+            common = Some(all);
+            if common.as_ref().is_some_and(|all| all.0.is_empty()) {
+                break;
+            }
+        }
+        let mut spans = common.unwrap_or_default();
+        for &(_, event) in events[first..end].iter().rev() {
+            match event {
+                Event::Write(start, end) => spans.add((start, end)),
+                Event::Read(start, end) => spans.remove((start, end)),
+                Event::Clobber => spans.0.clear(),
+            }
+        }
+        if body.predecessors(block).len() > 1 {
+            self.blocks.insert(block, spans.clone());
+        }
+        spans
+    }
 }
 
 impl Attribute for Initializes {
@@ -209,33 +264,15 @@ impl Attribute for Initializes {
         }
         let (body, live) = (&cx.program()[argument.function].body, cx.peek::<Liveness>(argument.function));
         let events = events(cx, argument, &live);
-        let mut from = Vec::new();
-        if events.iter().any(|(_, event)| matches!(event, Event::Write(..))) {
-            from.resize(body.blocks().len(), Spans::default());
-            for &block in body.cfg().order().iter().rev() {
-                let later = || live.successors(body, block).map(|next| &from[next.index()]);
-                let mut spans = Spans::default();
-                if later().all(|next| !next.0.is_empty()) {
-                    spans = later().cloned().reduce(|all, next| all.meet(&next)).unwrap_or_default();
-                }
-                let [first, end] = [body.span(block).start, body.span(block).end]
-                    .map(|inst| events.partition_point(|event| event.0.0 < inst));
-                for &(_, event) in events[first..end].iter().rev() {
-                    match event {
-                        Event::Write(start, end) => spans.add((start, end)),
-                        Event::Read(start, end) => spans.remove((start, end)),
-                        Event::Clobber => spans.0.clear(),
-                    }
-                }
-                from[block.index()] = spans;
-            }
+        let mut spans = Spans::default();
+        if !events.is_empty() {
+            let writes = events.iter().filter(|(_, event)| matches!(event, Event::Write(..)));
+            let last = writes.filter_map(|&(inst, _)| body.cfg().rank(body[inst].block)).max();
+            let mut walk = Walk { body, live: &live, events: &events, last, blocks: FxHashMap::default() };
+            spans = walk.from(BlockId::ENTRY, DEPTH);
         }
         cx.acquit();
-        cx.lower(
-            &from.into_iter().next().unwrap_or_default(),
-            "is not sure to be written any further before it is read",
-            None,
-        );
+        cx.lower(&spans, "is not sure to be written any further before it is read", None);
         Spans::best()
     }
 }

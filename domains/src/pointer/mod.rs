@@ -3,11 +3,11 @@
 
 mod access;
 mod captures;
-mod consulted;
 mod dereferenceable;
 mod ending;
 mod evidence;
 mod extent;
+mod held;
 mod initializes;
 mod invariant;
 mod kept;
@@ -22,18 +22,18 @@ mod uses;
 
 pub use access::{ArgumentAccess, access_at};
 pub use captures::{Capturing, captures_at, captures_of};
-pub use consulted::{Bytes, Consulted, Fates};
 pub use dereferenceable::Dereferenceable;
 pub use ending::Spares;
 pub use evidence::{any_earlier_call, any_evidence};
 pub use extent::Extent;
+pub use held::{Bytes, Fates, Held};
 pub use initializes::{Initializes, Spans};
 pub use invariant::LoadedOnce;
 pub use kept::Kept;
 pub use noalias::NoAlias;
 pub use nofree::NotFreed;
 pub use nonnull::{NonNull, is_nonnull, is_nonnull_constant};
-pub use off_heap::OffHeap;
+pub use off_heap::{MarkOffHeap, OffHeap};
 pub use required::{Need, Required};
 pub use trace::{Offset, Pointers, Root, Steps, Trace, for_each_object};
 pub use uses::{Next, Use, for_each_use, for_each_use_among, use_at};

@@ -95,11 +95,16 @@ impl Attribute for NoAlias {
     }
 
     fn update(port: Port, cx: &mut Cx<'_, Self>) -> bool {
-        if let Port::Argument(argument) = port
-            && known_callers(cx.program(), argument.function).is_some()
-            && cx.get::<ArgumentAccess>(argument).is_empty()
-        {
-            return true;
+        if let Port::Argument(argument) = port {
+            if cx.get::<ArgumentAccess>(argument).is_empty()
+                && known_callers(cx.program(), argument.function).is_some()
+            {
+                return true;
+            }
+            if cx.get::<Capturing>(argument).intersects(Captures::PROVENANCE) {
+                cx.lower(&false, "escapes", None);
+                return false;
+            }
         }
         // A broker may run several calls at once.
         let is_direct =

@@ -1,12 +1,13 @@
 //! `nofree` on arguments: nothing is freed through a pointer based on the argument.
 //!
 //! Freeing is a call that writes. So the argument is safe if the function frees nothing, or if each call that
-//! is given it keeps it safe and nothing is freed once the right to write through it has escaped. An `sret` argument is promised
-//! to last for the whole call. So is a Rust reference, which is the only thing that `rustc` marks both `noalias`
-//! and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may be freed.
+//! is given it keeps it safe and nothing is freed once the right to write through it has escaped. An `sret`
+//! argument is promised to last for the whole call. So is a Rust reference, which is the only thing that `rustc`
+//! marks both `noalias` and `dereferenceable`. Clang gives the same marks to `int p[restrict static 4]`, which may
+//! be freed.
 
-use super::consulted::{self, local_copy};
-use super::{Next, OffHeap, Use, captures_at, for_each_use, is_pointer, receiver};
+use super::held::{self, local_copy};
+use super::{Capturing, Next, Use, captures_at, for_each_use, is_pointer, receiver};
 use crate::function::{NoFree, may_free};
 use crate::values::{Live, Liveness};
 use fixedbitset::FixedBitSet;
@@ -50,7 +51,7 @@ impl Attribute for NotFreed {
     const NAME: &'static str = "not-freed";
 
     fn reads(reads: &mut Reads<'_>) {
-        consulted::add_reads(reads.add::<Liveness>().add::<OffHeap>().alongside::<NoFree>());
+        held::add_reads(reads.add::<Liveness>().alongside::<NoFree>());
     }
 
     fn known(module: &Module, argument: Argument) -> Option<bool> {
@@ -64,7 +65,7 @@ impl Attribute for NotFreed {
     }
 
     fn update(argument: Argument, cx: &mut Cx<'_, Self>) -> bool {
-        if cx.get::<NoFree>(argument.function) || cx.get::<OffHeap>(argument) {
+        if cx.get::<NoFree>(argument.function) {
             return true;
         }
         let live = cx.peek::<Liveness>(argument.function);
@@ -78,7 +79,9 @@ impl Attribute for NotFreed {
                 let mut captures = Captures::empty();
                 match used {
                     Use::Stored(_)
-                        if local_copy(cx, &live, site).is_some_and(|how| !how.contains(ModRef::WRITE)) => {}
+                        if !cx.get::<Capturing>(argument).intersects(Captures::PROVENANCE)
+                            && local_copy(cx, &live, site)
+                                .is_some_and(|how| !how.contains(ModRef::WRITE)) => {}
                     Use::Stored(_) | Use::Escapes => captures = Captures::ESCAPED,
                     Use::Argument(call, index) => {
                         captures = captures_at(cx, &call, index);

@@ -6,12 +6,12 @@
 use super::evidence::nonnull_side;
 use super::trace::cannot_wrap;
 use super::{Pointers, Required, Root, Steps, any_earlier_call, any_evidence};
-use crate::ports::{Returned, for_each_source, is_closed};
+use crate::ports::{Returned, for_each_source, is_closed, stated_at};
 use crate::values::Liveness;
 use optimist_framework::{Attribute, Cx, Facts, Flow};
 use optimist_ir::*;
 
-/// At most this many values are looked at one by one for each source.
+/// At most this many instructions and arguments are looked at one by one for each source.
 const STEPS: usize = 12;
 
 /// An argument or a result is not null.
@@ -76,7 +76,7 @@ pub fn is_nonnull<'m>(facts: &mut impl Facts<'m, Module>, site: Site, pointer: V
 fn is_nonnull_each_way(cx: &mut Cx<'_, NonNull>, site: Site, pointer: Value, steps: &mut usize) -> bool {
     let (holder, function) = (&cx.program()[site.function], site.function);
     let Some(left) = steps.checked_sub(1) else { return false };
-    *steps = left;
+    *steps = if pointer.is_local() { left } else { *steps };
     if is_nonnull(cx, site, pointer) || any_earlier_call(cx, site, pointer, |need| need.nonnull) {
         return true;
     }
@@ -128,7 +128,8 @@ impl Attribute for NonNull {
             return true;
         }
         let are_known = for_each_source(cx, port, |cx, site, pointer| {
-            let holds = is_nonnull_each_way(cx, site, pointer, &mut { STEPS });
+            let holds = is_nonnull_each_way(cx, site, pointer, &mut { STEPS })
+                || stated_at(cx.program(), port, site).has(Flags::NONNULL);
             cx.lower(&holds, "gets a pointer that may be null", site);
             holds
         });

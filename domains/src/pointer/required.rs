@@ -13,7 +13,6 @@ use crate::values::{Live, Liveness};
 use optimist_framework::lattice::Row;
 use optimist_framework::{Attribute, Cx, Facts, Lattice};
 use optimist_ir::*;
-use rustc_hash::FxHashMap;
 
 /// The walk looks at no more blocks than this, which also bounds its depth.
 const BLOCKS: usize = 64;
@@ -60,7 +59,7 @@ impl Need {
     pub(super) fn of_call<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, index: usize) -> Need {
         let stated = if call.is_volatile() { Need::worst() } else { Need::stated(call, index) };
         receiver(call, index)
-            .map_or(stated, |parameter| stated.and(facts.get::<Required>(parameter.function).get(index)))
+            .map_or(stated, |parameter| stated.and(facts.peek::<Required>(parameter.function).get(index)))
     }
 
     /// What a call's attributes need of an argument. Most only make it poison, unless it is also `noundef`.
@@ -92,8 +91,10 @@ struct Walk<'a, 'm> {
     live: &'a Live,
     pointers: &'m Pointers,
     loops_end: bool,
-    /// What is needed from each block on. A block that is being walked needs nothing.
-    blocks: FxHashMap<BlockId, Option<Needs>>,
+    /// How many more blocks it may look at.
+    left: usize,
+    /// What is needed from each block with several predecessors on. One that is being walked needs nothing.
+    joins: Vec<(BlockId, Option<Needs>)>,
 }
 
 impl Walk<'_, '_> {
@@ -130,8 +131,9 @@ impl Walk<'_, '_> {
             return false;
         }
         for (index, &argument) in call.arguments().iter().enumerate() {
-            if module.type_of(self.function, argument).is_pointer()
-                && matches!(self.pointers.trace(module, argument).root(), Some(Root::Argument(_)))
+            let trace = self.pointers.trace(module, argument);
+            if let (Some(Root::Argument(_)), Type::Pointer(space)) =
+                (trace.root(), module.type_of(self.function, argument))
             {
                 let is_earlier = |parameter: &Argument| {
                     components.precedes(parameter.function.index(), self.function.index())
@@ -140,6 +142,11 @@ impl Walk<'_, '_> {
                     .filter(is_earlier)
                     .map(|parameter| self.cx.peek::<Required>(parameter.function).get(index));
                 let mut need = Need::stated(call, index).and(inner.unwrap_or(Need::worst()));
+                // A step from null that claims to stay within an object gives poison.
+                need.nonnull |= trace.steps.contains(Steps::INBOUNDS)
+                    && trace.offset.exact().is_some_and(|offset| offset != 0)
+                    && module[self.function].excludes_null(space)
+                    && call.parameter_has(index, Flags::NOUNDEF);
                 // Here, bytes would also say that the pointer is not null.
                 if call.allows_null() && module[self.function].excludes_null(0) {
                     need.bytes = 0;
@@ -158,11 +165,22 @@ impl Walk<'_, '_> {
 
     /// What is needed from a block on, or `None` if all ways on lead back round a loop that ends.
     fn from(&mut self, block: BlockId) -> Option<Needs> {
-        let (module, mut needs) = (self.cx.program(), Needs::new());
-        if self.blocks.len() >= BLOCKS || self.blocks.contains_key(&block) {
-            return self.blocks.get(&block).cloned().unwrap_or(Some(needs));
+        if let Some((_, needs)) = self.joins.iter().find(|join| join.0 == block) {
+            return needs.clone();
         }
-        self.blocks.insert(block, Some(Needs::new()));
+        let Some(left) = self.left.checked_sub(1) else { return Some(Needs::new()) };
+        self.left = left;
+        if self.cx.program()[self.function].body.predecessors(block).len() < 2 {
+            return self.through(block);
+        }
+        let place = self.joins.len();
+        self.joins.push((block, Some(Needs::new())));
+        self.joins[place].1 = self.through(block);
+        self.joins[place].1.clone()
+    }
+
+    fn through(&mut self, block: BlockId) -> Option<Needs> {
+        let (module, mut needs) = (self.cx.program(), Needs::new());
         let body = &module[self.function].body;
         let goes_on = body.block(block).all(|inst| match body[inst].op.access() {
             // Its address may be null or outside any object, but is as aligned as it says. A store may not return.
@@ -205,14 +223,15 @@ impl Walk<'_, '_> {
                 }
             }
             if common.is_none() && goes_round {
-                self.blocks.insert(block, None);
                 return None;
             }
             let later = common.unwrap_or_default();
+            if needs.is_empty() {
+                return Some(later);
+            }
             needs.resize(needs.len().max(later.len()), Need::worst());
             needs.iter_mut().zip(later).for_each(|(need, later)| *need = need.and(later));
         }
-        self.blocks.insert(block, Some(needs.clone()));
         Some(needs)
     }
 }
@@ -244,7 +263,8 @@ impl Attribute for Required {
             live: &live,
             loops_end,
             pointers: module.digest(function),
-            blocks: FxHashMap::default(),
+            left: BLOCKS,
+            joins: Vec::new(),
         };
         let needs = walk.from(BlockId::ENTRY).unwrap_or_default();
         cx.acquit();

@@ -3,7 +3,7 @@
 use crate::values::Live;
 use optimist_ir::*;
 use rustc_hash::FxHashSet;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 /// What an instruction does with a pointer.
 #[derive(Clone, Copy, Debug)]
@@ -59,25 +59,24 @@ pub fn for_each_use_among<'m>(
     mut visit: impl FnMut(Site, Value, Use<'m>) -> Next,
 ) {
     let body = &module[function].body;
-    let (mut pending, mut seen): (SmallVec<[Value; 16]>, _) = (smallvec![root], FxHashSet::default());
-    while let Some(pointer) = pending.pop() {
-        let users = if pointer == root { first } else { body.users(pointer) };
-        for users in users.chunk_by(|a, b| a == b).filter(|users| live.contains(users[0])) {
-            let (inst, site) = (users[0], function.at(users[0]));
-            let (op, operands) = (body[inst].op, body.operands(inst));
+    let (mut pending, mut seen) = (SmallVec::<[InstId; 32]>::new(), FxHashSet::default());
+    let mut next = Some(root);
+    while let Some(pointer) = next.take().or_else(|| pending.pop().map(Value::Inst)) {
+        let (users, mut last) = (if pointer.is(root) { first } else { body.users(pointer) }, None);
+        for &inst in users.iter().filter(|&&inst| last.replace(inst) != Some(inst) && live.contains(inst)) {
+            let (op, site) = (body[inst].op, function.at(inst));
             let mut is_copy = false;
             match op {
                 // These have one pointer operand, so each is met once, unless the walk started within a loop.
-                Op::Gep | Op::Cast(CastOp::AddressSpace) if Value::Inst(inst) != root => {
-                    pending.push(Value::Inst(inst))
-                }
+                Op::Gep | Op::Cast(CastOp::AddressSpace) if !Value::Inst(inst).is(root) => pending.push(inst),
                 Op::Gep
                 | Op::Cast(CastOp::AddressSpace | CastOp::Bit)
                 | Op::Phi
                 | Op::Select
                 | Op::Freeze => is_copy = true,
                 _ => {
-                    for place in (0..operands.len()).filter(|&place| operands[place] == pointer) {
+                    let operands = body.operands(inst);
+                    for place in (0..operands.len()).filter(|&place| pointer.is(operands[place])) {
                         match use_at(module, site, place)
                             .map_or(Next::Continue, |used| visit(site, pointer, used))
                         {
@@ -89,18 +88,18 @@ pub fn for_each_use_among<'m>(
                 }
             }
             if is_copy
-                && Value::Inst(inst) != root
+                && !Value::Inst(inst).is(root)
                 && body[inst].flags.contains(InstFlags::USED)
                 && seen.insert(inst)
             {
-                pending.push(Value::Inst(inst));
+                pending.push(inst);
             }
         }
     }
 }
 
 /// The use that an instruction makes of one operand. A mention in an assumption is none.
-#[inline]
+#[inline(always)]
 pub fn use_at(module: &Module, site: Site, place: usize) -> Option<Use<'_>> {
     let operands = module[site.function].body.operands(site.inst);
     if let Some(call) = module.call(site) {

@@ -130,7 +130,7 @@ impl Attribute for FpClasses {
     const FLOW: Flow = Flow::Down;
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<Liveness>();
+        reads.add::<Liveness>().beside::<super::NoUndef>();
     }
 
     fn known(module: &Module, port: Port) -> Option<Classes> {

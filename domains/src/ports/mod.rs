@@ -35,6 +35,16 @@ pub fn passed(module: &Module, parameter: Argument, caller: Caller) -> Option<Va
     (!is_copied).then_some(value)
 }
 
+/// What the source at `site` itself states of the value that it gives to a port.
+#[inline]
+pub fn stated_at(module: &Module, port: Port, site: Site) -> &Attributes {
+    let Port::Argument(argument) = port else { return Attributes::none() };
+    match module.call(site).filter(|call| call.callee() == Some(argument.function)) {
+        Some(call) => call.info.signature.parameter(argument.index as usize),
+        None => Attributes::none(),
+    }
+}
+
 /// Calls `each` with every value that flows into a port, until it returns false: what live calls pass for an
 /// argument, or what live returns give. `A` must read [`Liveness`].
 ///

@@ -146,6 +146,7 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
     /// Takes up the last result, and queues what the arguments, calls and globals have changed since.
     fn resume(&mut self, last: &Reached) {
         let body = self.body;
+        self.module.warm_bodies(&[self.function]);
         (self.insts, self.open) = (last.insts.clone(), last.open.clone());
         self.edges.extend(&last.edges);
         self.handles[..body.len()].fill(ANY);
@@ -230,13 +231,15 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
     /// Evaluates an instruction for the first time.
     #[inline(always)]
     fn compute(&mut self, id: InstId) {
-        let (inst, operands) = (&self.body[id], || self.body.operands(id));
-        let is_any = |operand: usize| self.handle(operands()[operand]) == Some(ANY);
+        let inst = &self.body[id];
         let is_opaque = !inst.flags.contains(InstFlags::USED)
             || match inst.op {
-                Op::Load(_) => is_any(0) && self.body.load_promises(id).range.is_none(),
-                Op::Gep | Op::Compare(Predicate::Eq | Predicate::Ne) => is_any(0),
-                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor) => is_any(0) || is_any(1),
+                Op::Load(_) => self.is_any(id, 0) && self.body.load_promises(id).range.is_none(),
+                Op::Gep | Op::Compare(Predicate::Eq | Predicate::Ne) => self.is_any(id, 0),
+                Op::Binary(_) | Op::Compare(_) if self.is_any(id, 0) && self.is_any(id, 1) => true,
+                Op::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Xor) => {
+                    self.is_any(id, 0) || self.is_any(id, 1)
+                }
                 Op::Alloca { .. } | Op::Extract(_) | Op::Insert(_) | Op::Float(_) => true,
                 _ => false,
             };
@@ -246,6 +249,11 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
         }
         let values = self.result(id);
         self.set(id.index(), values);
+    }
+
+    #[inline(always)]
+    fn is_any(&self, inst: InstId, operand: usize) -> bool {
+        self.handle(self.body.operands(inst)[operand]) == Some(ANY)
     }
 
     fn refresh(&mut self, inst: InstId) {

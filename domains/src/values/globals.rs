@@ -147,7 +147,7 @@ impl Attribute for Contents {
         cx.lower(&held[..].into(), "has an initializer", None);
         for &(site, cell) in stores {
             if !held[cell].is_worst()
-                && let live = cx.get::<Evaluation>(site.function)
+                && let live = cx.peek::<Evaluation>(site.function)
                 && live.contains(site.inst)
             {
                 held[cell] =

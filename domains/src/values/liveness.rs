@@ -58,6 +58,7 @@ impl Attribute for Liveness {
     type Key = FunctionId;
     type State = Live;
     const NAME: &'static str = "liveness";
+    const IS_LIGHT: bool = true;
 
     fn reads(reads: &mut Reads<'_>) {
         reads.add::<Evaluation>().add::<Exits>();

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 use smallvec::SmallVec;
 
 /// The calls of a function, if no others exist or can be added, and its body is what they run.
-#[inline]
+#[inline(always)]
 pub fn known_callers(module: &Module, function: FunctionId) -> Option<&[Caller]> {
     let callers = module.call_graph().all_callers(function)?;
     // A call of a `speculatable` function may yet be moved out from under its guards.
@@ -38,24 +38,41 @@ impl Attribute for Inputs {
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Row<Values> {
         let module = cx.program();
+        let (last, mut is_called) = (cx.state(), !cx.state().is_best());
         // A copied argument is not the caller's pointer.
         let start = |index| {
             if module[function].signature.parameter(index).has(Flags::COPIED) {
                 Values::Any
             } else {
-                Values::None
+                last.get(index)
             }
         };
         let mut passed: SmallVec<[Values; 8]> = (0..module[function].parameters.len()).map(start).collect();
-        let mut is_called = false;
-        for calls in module.call_graph().callers(function).chunk_by(|a, b| a.site.function == b.site.function)
-        {
-            let live = cx.get::<Evaluation>(calls[0].site.function);
-            for caller in calls.iter().filter(|caller| live.contains(caller.site.inst)) {
+        let callers = module.call_graph().callers(function);
+        if is_called {
+            module.warm_arguments(callers.iter());
+        }
+        for calls in callers.chunk_by(|a, b| a.site.function == b.site.function) {
+            let mut live = None;
+            for &caller in calls {
+                let argument = |index| crate::ports::passed(module, function.argument(index), caller);
+                // It does not matter whether a call is live if all that it passes is allowed for already.
+                let is_allowed = |(index, all): (usize, &Values)| {
+                    all.is_worst()
+                        || argument(index)
+                            .is_some_and(|value| all.is_below(&Values::of_constant(module, value)))
+                };
+                if is_called && passed.iter().enumerate().all(is_allowed) {
+                    continue;
+                }
+                let live = live.get_or_insert_with(|| cx.peek::<Evaluation>(caller.site.function));
+                if !live.contains(caller.site.inst) {
+                    continue;
+                }
                 let mut fell = !std::mem::replace(&mut is_called, true);
                 for (index, all) in passed.iter_mut().enumerate().filter(|(_, all)| !all.is_worst()) {
-                    let value = crate::ports::passed(module, function.argument(index), *caller);
-                    let met = all.meet(&value.map_or(Values::Any, |value| live.values(module, value)));
+                    let met =
+                        all.meet(&argument(index).map_or(Values::Any, |value| live.values(module, value)));
                     fell |= std::mem::replace(all, met) != met;
                 }
                 if fell {

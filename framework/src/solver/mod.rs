@@ -2,8 +2,8 @@
 //!
 //! It takes the lowest stratum that has anything to do, and sweeps up and down over its waves until all
 //! that is left there waits for lower strata. In a step, each dirty tile of one wave runs until it is quiet.
-//! A barrier then publishes their changes and delivers their messages in order. The first sweep, which has
-//! most of the work, has one barrier at its end, and its steps [overlap](jobs). Threads only execute this
+//! A barrier then publishes their changes and delivers their messages in order. The first sweeps, which have
+//! most of the work, have one barrier each, and their steps [overlap](jobs). Threads only execute this
 //! schedule, so states, causes and statistics are the same for any number of them, even for rules that
 //! are not monotone. States only ever fall, and no lock guards them.
 
@@ -29,6 +29,9 @@ use tile::{Message, Subscription, Tile, Watcher};
 
 /// A step with fewer pending nodes than this is not worth handing to other threads.
 const LIGHT_STEP: usize = 3;
+/// This many sweeps of a stratum have one barrier each. Later ones have one for each step, so that a fall goes
+/// all the way in one sweep, and a node that reads many others is not run again for each.
+const WHOLE_SWEEPS: usize = 8;
 /// Steps share a barrier only while the budget has this much for each of their tiles.
 const AMPLE: u64 = 50_000;
 
@@ -65,6 +68,8 @@ struct Sweep<'p, P: Program> {
     kinds: Vec<KindId>,
     roots: Roots<'p, P>,
     flow: Flow,
+    /// How many barriers it has had since the solver last turned to it.
+    barriers: usize,
     dirty: BTreeSet<u32>,
     /// The tiles with discarded nodes.
     parked: BTreeSet<u32>,
@@ -101,8 +106,9 @@ impl<'p, P: Program> Solver<'p, P> {
             let flow = kinds.iter().map(|kind| registry.kinds[kind.index()].flow).max().unwrap_or(Flow::Up);
             Sweep {
                 kinds,
-                roots: Roots { makers: Vec::new(), tables: Vec::new() },
+                roots: Roots { makers: Vec::new(), tables: Vec::new(), scans: false },
                 flow,
+                barriers: 0,
                 dirty: BTreeSet::new(),
                 parked: BTreeSet::new(),
                 touched: BTreeSet::new(),
@@ -169,12 +175,13 @@ impl<'p, P: Program> Solver<'p, P> {
             }
             self.sweeps[stratum].dirty = (0..self.tiles.len() as u32).collect();
         }
-        let (Roots { makers, tables }, boards) = (&mut self.sweeps[stratum].roots, &self.store.boards);
+        let (Roots { makers, tables, scans }, boards) = (&mut self.sweeps[stratum].roots, &self.store.boards);
         for read in self.store.registry.reads(kind).chain([kind]) {
             if !tables.iter().any(|other| boards[other.index()].shares_table(&boards[read.index()])) {
                 tables.push(read);
             }
         }
+        *scans |= !A::IS_LIGHT;
         makers.push(Box::new(move |run, unit| {
             if let Some(keys) = keys(unit) {
                 keys.for_each(|key| run.demand::<A>(Node { kind, key: key.index(program) as u32 }, key));
@@ -236,7 +243,7 @@ impl<'p, P: Program> Solver<'p, P> {
         current.filter(|&stratum| !self.sweeps[stratum].dirty.is_empty()).or_else(|| {
             let stratum =
                 self.sweeps.iter().position(|sweep| !sweep.dirty.is_empty() || !sweep.parked.is_empty())?;
-            self.sweeps[stratum].cursor = None;
+            self.sweeps[stratum].barriers = 0;
             for id in std::mem::take(&mut self.sweeps[stratum].parked) {
                 self.tile(id).unpark(stratum);
                 self.sweeps[stratum].dirty.insert(id);
@@ -266,10 +273,12 @@ impl<'p, P: Program> Solver<'p, P> {
 
     /// Runs the steps up to the next barrier.
     fn run_steps(&mut self, stratum: usize, workers: &Workers) -> Vec<Job<P::Place>> {
-        let (is_first, left) =
-            (self.sweeps[stratum].cursor.is_none(), self.budget - self.statistics.total.work());
+        let left = self.budget - self.statistics.total.work();
+        let is_whole = self.sweeps[stratum].barriers < WHOLE_SWEEPS;
+        self.sweeps[stratum].barriers += 1;
+        self.sweeps[stratum].cursor.take_if(|_| is_whole);
         let (mut all, mut steps, mut pending) = (Vec::new(), 0, 0);
-        while (steps == 0 || is_first && all.len() as u64 * AMPLE < left)
+        while (steps == 0 || is_whole && all.len() as u64 * AMPLE < left)
             && let Some(wave) = self.next_wave(stratum, steps == 0)
         {
             let step = self.stamp;
@@ -390,7 +399,7 @@ impl<'p, P: Program> Solver<'p, P> {
     /// Makes all nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
     fn close(&mut self, stratum: usize, stop: Stop) {
         let (sweep, Store { program, registry, boards, .. }) = (&mut self.sweeps[stratum], &mut self.store);
-        sweep.cursor = None;
+        sweep.barriers = 0;
         for id in std::mem::take(&mut sweep.touched) {
             let Some(tile) = &mut self.tiles[id as usize] else { continue };
             tile.agendas[stratum].subscriptions = Vec::new();

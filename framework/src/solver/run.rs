@@ -29,6 +29,8 @@ pub(crate) struct Roots<'p, P: Program> {
     pub makers: Vec<Maker<'p, P>>,
     /// One kind of each table of cells that their rules read.
     pub tables: Vec<KindId>,
+    /// Whether any of their rules is not [light](Attribute::IS_LIGHT).
+    pub scans: bool,
 }
 
 /// The rule in progress.
@@ -111,14 +113,18 @@ impl<'a, P: Program> Run<'a, P> {
             let Range { start, end } = self.agenda().roots;
             let count = (end - start).min(WARM);
             let first = if flow == Flow::Up { start } else { end - count };
-            store.warm(&store.schedule.units[first as usize..][..count as usize], flow, &roots.tables);
-            let next = if flow == Flow::Up { Iterator::next } else { DoubleEndedIterator::next_back };
-            for _ in 0..count {
-                let Some(rank) = (self.work < allowance).then(|| next(&mut self.agenda().roots)).flatten()
-                else {
-                    break;
-                };
-                roots.makers.iter().for_each(|make| make(self, store.schedule.units[rank as usize] as usize));
+            let units = &store.schedule.units[first as usize..][..count as usize];
+            store.warm(units, &roots.tables);
+            if roots.scans {
+                store.program.warm(units, flow);
+            }
+            self.agenda().roots = if flow == Flow::Up { start + count..end } else { start..first };
+            // One rule runs on all the units before the next does, which keeps its code in the cache.
+            for make in &roots.makers {
+                match flow {
+                    Flow::Up => units.iter().for_each(|&unit| make(self, unit as usize)),
+                    Flow::Down => units.iter().rev().for_each(|&unit| make(self, unit as usize)),
+                }
             }
         }
         let mut demands = std::mem::take(&mut self.agenda().demands);
@@ -135,6 +141,8 @@ impl<'a, P: Program> Run<'a, P> {
             match word.slot() {
                 Some(slot) => self.subscribe(slot, subscription),
                 None if word.has_fallen() => self.tile.wake(self.stratum, subscription.watcher),
+                // The allowance ran out before its target was created.
+                None if word.is_empty() => self.agenda().subscriptions.push(subscription),
                 None => {}
             }
         }

@@ -3,7 +3,7 @@
 use super::board::{Board, Table, Word};
 use super::column::Column;
 use crate::schedule::Schedule;
-use crate::{Flow, KindId, Node, Program, Registry};
+use crate::{KindId, Node, Program, Registry};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Store<'p, P: Program> {
@@ -64,13 +64,12 @@ impl<'p, P: Program> Store<'p, P> {
         self.boards[node.kind.index()].word(node.key)
     }
 
-    /// Loads what rules will look at in some units. `tables` has one kind of each table that they read.
-    pub fn warm(&self, units: &[u32], flow: Flow, tables: &[KindId]) {
+    /// Loads the cells of some units. `tables` has one kind of each table that is wanted.
+    pub fn warm(&self, units: &[u32], tables: &[KindId]) {
         for kind in tables.iter().map(|kind| kind.index()) {
             let (rule, board) = (&self.registry.kinds[kind].rule, &self.boards[kind]);
             units.iter().for_each(|&unit| board.warm(rule.indices(self.program, unit as usize)));
         }
-        self.program.warm(units, flow);
     }
 
     /// A column that holds just a node's final state.

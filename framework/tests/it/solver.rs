@@ -166,6 +166,23 @@ fn a_budget_keeps_what_is_final_and_cuts_the_rest() {
 }
 
 #[test]
+fn a_tile_that_uses_up_its_share_of_the_budget_goes_on_in_the_next_sweep() {
+    // Units 18 and 19 share a tile, and 19 comes first.
+    let reads = |unit| match unit {
+        0 => Vec::from_iter(2..20),
+        19 => vec![19; 100_000],
+        _ => vec![],
+    };
+    let shape = Shape { units: Shape::chain(20).units, ..Shape::new(20, reads, 18) };
+    solve::<GET, _>(&shape, [0], Options { tile_weight: 2, budget: Some(600_000) }, |solution| {
+        assert_eq!(
+            (solution.get::<Highest<GET>>(0), solution.statistics().stop),
+            (Rising(1), Stop::Fixpoint)
+        );
+    });
+}
+
+#[test]
 fn a_cap_on_rounds_loses_the_far_end_of_a_chain() {
     solve::<GET, _>(&Shape::chain(100), 0..100, Options::default(), |solution| {
         let capped = rounds::solve(solution, 32);

@@ -232,3 +232,41 @@ fn writable_goes_when_nothing_is_written() {
         define i32 @f(ptr writable dereferenceable(4) %p) { %v = load i32, ptr %p  ret i32 %v }",
     );
 }
+
+#[test]
+fn a_landing_pad_counts_only_if_an_invoke_unwinds() {
+    let function = |name: &str, callee: &str| {
+        format!(
+            "define void @{name}() personality ptr @personality {{
+              invoke void @{callee}() to label %done unwind label %pad
+            pad: %e = landingpad ptr cleanup  call void @throws()  resume ptr %e
+            done: ret void
+            }}\n"
+        )
+    };
+    holds(&format!(
+        "declare i32 @personality(...)
+        declare void @throws()
+        define internal void @checks(i1 %bad) {{
+          br i1 %bad, label %fail, label %fine
+        fail: call void @throws()  ret void
+        fine: ret void
+        }}
+        define void @passes() {{ call void @checks(i1 false)  ret void }}
+        ; @calm nounwind; @wild !nounwind\n{}{}",
+        function("calm", "passes"),
+        function("wild", "throws")
+    ));
+}
+
+#[test]
+fn a_call_through_a_known_pointer_recurses_only_if_a_target_may_come_back() {
+    holds(
+        "define void @leaf() { ret void }
+        define void @other() { ret void }
+        define void @back() { call void @loops(i1 true)  ret void }
+        ; @picks norecurse; @loops !norecurse; @back !norecurse
+        define void @picks(i1 %c) { %f = select i1 %c, ptr @leaf, ptr @other  call void %f()  ret void }
+        define void @loops(i1 %c) { %f = select i1 %c, ptr @leaf, ptr @back  call void %f()  ret void }",
+    );
+}

@@ -6,11 +6,12 @@ use super::holds;
 fn a_pointer_that_is_done_with_before_anything_is_freed_is_dereferenceable() {
     holds(
         "declare void @unknown()
+        declare void @returns() nounwind willreturn
         ; @before:arg0 dereferenceable(4)
         define i32 @before(ptr %p) { %x = load i32, ptr %p  call void @unknown()  ret i32 %x }
         ; @again:arg0 dereferenceable(4)
         define i32 @again(ptr %p, i1 %c) {
-          store i32 0, ptr %p  call void @unknown()  store i32 1, ptr %p  br i1 %c, label %read, label %skip
+          store i32 0, ptr %p  call void @returns()  store i32 1, ptr %p  br i1 %c, label %read, label %skip
         read: %x = load i32, ptr %p  ret i32 %x
         skip: ret i32 0
         }",
@@ -34,7 +35,7 @@ fn a_pointer_that_may_be_used_after_a_free_is_not_dereferenceable() {
         ; @looped:arg0 !dereferenceable
         define void @looped(ptr %p, i1 %c) {
           br label %loop
-        loop: store i32 0, ptr %p  call void @unknown()  br i1 %c, label %loop, label %exit
+        loop: %x = load i32, ptr %p  call void @unknown()  br i1 %c, label %loop, label %exit
         exit: ret void
         }
         ; @may_exit:arg0 !dereferenceable

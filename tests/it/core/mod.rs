@@ -6,10 +6,12 @@
 mod arithmetic;
 mod boundaries;
 mod effects;
+mod extents;
 mod floats;
 mod forwarding;
 mod heap_to_stack;
 mod lifetimes;
+mod local_copies;
 mod loops;
 mod pointer_uses;
 mod pointer_values;

@@ -126,3 +126,22 @@ fn a_callee_that_creates_no_poison_may_still_break_its_own_attributes() {
         define i32 @b(i32 noundef %n) { %v = call i32 @ranged(i32 %n)  ret i32 %v }",
     );
 }
+
+#[test]
+fn a_value_on_a_dead_edge_need_not_be_defined() {
+    let function = |name: &str| {
+        format!(
+            "define i32 @after_{name}(i1 %c) {{
+            entry: br i1 %c, label %call, label %end
+            call: %x = call i32 @{name}()  br label %end
+            end: %r = phi i32 [ %x, %call ], [ 0, %entry ]  ret i32 %r
+            }}\n"
+        )
+    };
+    holds(&format!(
+        "declare i32 @fails() noreturn\ndeclare i32 @returns()
+        ; @after_fails:return noundef; @after_returns:return !noundef\n{}{}",
+        function("fails"),
+        function("returns")
+    ));
+}

@@ -153,3 +153,23 @@ fn the_callees_of_a_function_that_comes_back_make_progress() {
         define void @f(i1 %c) willreturn { call void @between(i1 %c)  ret void }",
     );
 }
+
+#[test]
+fn a_select_passes_on_the_poison_of_its_condition_only() {
+    let function = |name: &str, test: &str| {
+        format!(
+            "define void @{name}(i1 %c, ptr %out) {{
+            entry: br label %loop
+            loop: %i = phi i32 [ 0, %entry ], [ %next, %loop ]  %next = add nsw i32 %i, 1
+              store i32 0, ptr %out  %more = icmp ne i32 %next, 0
+              %again = select {test}  br i1 %again, label %loop, label %exit
+            exit: ret void
+            }}\n"
+        )
+    };
+    holds(&format!(
+        "; @ends willreturn; @spins !willreturn\n{}{}",
+        function("ends", "i1 %more, i1 %c, i1 false"),
+        function("spins", "i1 %c, i1 true, i1 %more")
+    ));
+}

@@ -55,7 +55,7 @@ impl Bytes {
 pub type Fates = (Bytes, Bytes, Bytes);
 
 /// What becomes of the pointers that are held behind an argument.
-pub struct Consulted;
+pub struct Held;
 
 /// What is done through a load's result, or `None` if any of it may be captured.
 fn fate<'m>(facts: &mut impl Facts<'m, Module>, live: &Live, load: Site) -> Option<ModRef> {
@@ -108,8 +108,14 @@ fn fates<'m>(
             Use::Argument(call, 0) if !call.bulk_addresses().is_empty() && !call.is_volatile() => {
                 return Next::Continue;
             }
+            // This spares looking at the callee's loads.
+            Use::Argument(call, index)
+                if captures_at(facts, &call, index).intersects(Captures::PROVENANCE) =>
+            {
+                None
+            }
             Use::Argument(call, index) => start.zip(receiver(&call, index)).map(|(start, parameter)| {
-                let (captured, read, written) = facts.get::<Consulted>(parameter);
+                let (captured, read, written) = facts.get::<Held>(parameter);
                 (captured.moved(start), read.moved(start), written.moved(start))
             }),
             _ => None,
@@ -124,7 +130,7 @@ fn fates<'m>(
 }
 
 /// What is done through the copy of a pointer that the store at `site` makes, if it goes to a stack slot and is
-/// never captured from there. The caller must read [`Consulted`] and all that it does.
+/// never captured from there. The caller must read [`Held`] and all that it does.
 pub(super) fn local_copy<'m>(facts: &mut impl Facts<'m, Module>, live: &Live, site: Site) -> Option<ModRef> {
     let (module, body) = (facts.program(), &facts.program()[site.function].body);
     let Op::Store(access) = body[site.inst].op else { return None };
@@ -140,17 +146,17 @@ pub(super) fn local_copy<'m>(facts: &mut impl Facts<'m, Module>, live: &Live, si
 /// Declares the reads that [`local_copy`] makes.
 pub(super) fn add_reads(reads: &mut Reads<'_>) {
     reads
-        .alongside::<Consulted>()
+        .alongside::<Held>()
         .alongside::<Capturing>()
         .alongside::<ArgumentAccess>()
         .alongside::<MemoryEffects>();
 }
 
-impl Attribute for Consulted {
+impl Attribute for Held {
     type Program = Module;
     type Key = Argument;
     type State = Fates;
-    const NAME: &'static str = "consulted";
+    const NAME: &'static str = "held";
 
     fn reads(reads: &mut Reads<'_>) {
         add_reads(reads.add::<Liveness>());
@@ -168,7 +174,7 @@ impl Attribute for Consulted {
     }
 }
 
-impl Fact for Consulted {
+impl Fact for Held {
     const ABOUT: &'static str = "what becomes of the pointers that are held behind the argument";
 
     fn applies(module: &Module, argument: Argument) -> bool {
