@@ -3,6 +3,7 @@
 use crate::framework::{self, Workers};
 use crate::ir::Points;
 use crate::{Error, LlvmModule};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use std::num::{NonZeroUsize, ParseIntError};
 use std::str::FromStr;
 use std::thread::available_parallelism;
@@ -92,7 +93,19 @@ impl Options {
 }
 
 pub(crate) fn start(threads: usize) -> Result<Workers, Error> {
+    let home = sched_getcpu();
     // LLVM has its own allocator, and cannot use what ours keeps.
-    Workers::with_farewell(threads, || mimalloc::collect(true))
+    Workers::with_hooks(threads, move |thread| _ = spread(home, thread), || mimalloc::collect(true))
         .map_err(|error| Error::Threads(error.to_string()))
+}
+
+/// Moves a new thread to a core of its own, counted from `home`, and leaves it free to move on. Linux may start
+/// them all on one core, and take as long to part them as a whole run does.
+fn spread(home: usize, thread: usize) -> rustix::io::Result<()> {
+    let (allowed, mut own) = (sched_getaffinity(None)?, CpuSet::new());
+    let cores =
+        (0..CpuSet::MAX_CPU).map(|step| (home + step) % CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
+    cores.skip(thread).take(1).for_each(|core| own.set(core));
+    sched_setaffinity(None, &own)?;
+    sched_setaffinity(None, &allowed)
 }

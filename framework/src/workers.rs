@@ -16,12 +16,20 @@ impl Workers {
 
     /// Runs on `threads` threads. A count of one starts none.
     pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
-        Self::with_farewell(threads, || {})
+        Self::with_hooks(threads, |_| {}, || {})
     }
 
-    /// The same, and each thread calls `farewell` as it ends, after all that was [discarded](Workers::discard).
-    pub fn with_farewell(threads: usize, farewell: fn()) -> Result<Self, ThreadPoolBuildError> {
-        let builder = ThreadPoolBuilder::new().num_threads(threads).exit_handler(move |_| farewell());
+    /// The same, and each thread calls `greeting` with its number as it starts, and `farewell` as it ends, after all
+    /// that was [discarded](Workers::discard).
+    pub fn with_hooks(
+        threads: usize,
+        greeting: impl Fn(usize) + Send + Sync + 'static,
+        farewell: fn(),
+    ) -> Result<Self, ThreadPoolBuildError> {
+        let builder = ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .start_handler(greeting)
+            .exit_handler(move |_| farewell());
         Ok(Self((threads > 1).then(|| builder.build()).transpose()?))
     }
 

@@ -55,12 +55,15 @@ struct RunOptions {
     /// The most work for one solve; what is unfinished then is assumed to be anything
     #[arg(long, value_name = "WORK")]
     budget: Option<u64>,
+    /// The instructions in one tile of the schedule; more than the module has gives a plain worklist
+    #[arg(long, value_name = "INSTRUCTIONS", default_value_t = Options::default().solver.tile_weight)]
+    tile_weight: u64,
 }
 
 impl From<RunOptions> for Options {
     fn from(given: RunOptions) -> Self {
         let mut options = Options { domains: given.domains, threads: given.threads, ..Options::default() };
-        options.solver.budget = given.budget;
+        (options.solver.budget, options.solver.tile_weight) = (given.budget, given.tile_weight);
         options
     }
 }

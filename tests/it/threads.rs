@@ -104,6 +104,19 @@ fn the_command_writes_the_same_bytes_for_every_thread_count() {
 }
 
 #[test]
+fn the_size_of_a_tile_changes_the_schedule_and_not_the_facts() {
+    let ir = random_module(200);
+    let with = |weight| run(&mut optimist(["opt", "-", "-S", "--tile-weight", weight]), &ir);
+    assert!(with("0") == with("600") && with("600") == with("1000000"));
+    let steps = |weight| {
+        run(&mut optimist(["converge", "-", "--json", "--tile-weight", weight]), &ir)
+            .matches("stratum")
+            .count()
+    };
+    assert!(steps("1") > steps("1000000"));
+}
+
+#[test]
 fn a_small_module_starts_no_thread() {
     let options: Options = "threads=8".parse().unwrap();
     let threads = |functions| {

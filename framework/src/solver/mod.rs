@@ -40,7 +40,7 @@ const AMPLE: u64 = 50_000;
 pub struct Options {
     /// The [weight](Program::weight) of a tile. `u64::MAX` gives one tile, and so a plain worklist.
     pub tile_weight: u64,
-    /// The most [work](Counts::work) to do. Each tile of the last step may use all that was left of it.
+    /// The most [work](Counts::work) to do. Each tile of a step may use all of that step's share of what is left.
     /// The default, far above what converging rules need, is ten million plus 1,000 per unit of weight.
     pub budget: Option<u64>,
 }
