@@ -17,14 +17,16 @@ pub struct Caller {
     pub makes_copies: bool,
     /// Where the call's operands start among those of its body.
     pub(crate) first_operand: u32,
+    arguments: u32,
 }
 
 impl Caller {
-    /// The caller's value that parameter `index` receives, if that is known. The callee must have that parameter.
+    /// The caller's value that parameter `index` receives, if that is known.
     #[inline]
     pub fn argument(self, module: &Module, index: usize) -> Option<Value> {
         let Some(callback) = self.callback else {
-            return Some(module[self.site.function].body.operand(self.first_operand as usize + index));
+            let operand = || module[self.site.function].body.operand(self.first_operand as usize + index);
+            return (index < self.arguments as usize).then(operand);
         };
         let call = module.call(self.site)?;
         let callback = &call.function?.callbacks[usize::from(callback)];
@@ -74,6 +76,7 @@ impl CallGraph {
                     callback: None,
                     makes_copies: call.signature.has_copies,
                     first_operand: call.operands.start,
+                    arguments: call.arguments,
                 };
                 entries.push((callee.0, direct));
                 if !has_brokers {

@@ -3,7 +3,7 @@
 //! An [`Object`] is a stack slot or an internal global. While its address is only offset, compared and passed
 //! to calls that do no more with it, its [`Accesses`] list all that any thread can do to it. [`Objects`] goes
 //! the other way, from a parameter to what it may point to, and [`Reachable`] says which functions a call
-//! may run. [`Forwarded`] puts them together. It asks for them only where a load has a chance.
+//! may run. [`Forwarded`] puts them together. It asks for an object's writes only where a load has a chance.
 
 mod forward;
 mod objects;

@@ -1,9 +1,9 @@
 //! Whether an argument's object outlasts the function's use of it.
 //!
 //! LLVM acts on `dereferenceable` by running a load earlier than the program would, or where it would not at
-//! all. That is harmless wherever the object still exists, and there is no such load after the pointer's last
-//! use other than by a store. So after anything that may free memory, the pointer must either go unused, or be accessed before
-//! control can turn aside, which shows that the object is still there.
+//! all. That is harmless wherever the object still exists, and it adds no load where all later uses of the pointer
+//! are stores. So after anything that may free memory, the pointer must either be stored through at most, or be
+//! accessed before control can turn aside, which shows that the object is still there.
 //!
 //! A stated `dereferenceable` promises as much.
 
