@@ -21,7 +21,9 @@ fn main() -> anyhow::Result<()> {
             solver.seed::<MemoryEffects>([functions[index]]);
             solver.solve(&Workers::inline()).map(|solution| solution.statistics().total.updates)
         };
-        let mut counts = workers.map(functions.len(), count).into_iter().collect::<Result<Vec<_>, _>>()?;
+        let mut counts = Vec::new();
+        workers.stream(functions.len(), count, |count| counts.push(count));
+        let mut counts = counts.into_iter().collect::<Result<Vec<_>, _>>()?;
         drop(snapshot);
         counts.sort_unstable();
         let median = counts.get(counts.len() / 2).copied().unwrap_or(0);

@@ -2,7 +2,7 @@
 
 use crate::checking::Checks;
 use crate::framework::{Statistics, ThreadUse, Workers, panic_message};
-use crate::ir::{Module, Plan, RemarkKind, Solver, Stage};
+use crate::ir::{Conflict, Conflicts, Module, Plan, Remark, RemarkKind, Stage};
 use crate::llvm::{Changed, Snapshot};
 use crate::{Error, LlvmModule, Optimist, Options, positions};
 use serde::Serialize;
@@ -34,7 +34,8 @@ pub struct StageReport {
     pub solver: Statistics,
     /// The updates that each thread ran.
     pub thread_use: ThreadUse,
-    /// The time of each phase: snapshot, solve, plan and apply.
+    /// The time of each phase: snapshot, solve, plan and apply. Planning that other threads do while edits are
+    /// being applied takes none.
     pub seconds: BTreeMap<&'static str, f64>,
 }
 
@@ -53,13 +54,19 @@ pub struct Report {
 }
 
 impl Report {
+    fn add_remark(&mut self, snapshot: &Snapshot<'_>, remark: &Remark) {
+        snapshot.emit(remark);
+        let (location, text) = (snapshot.locate(remark.at), snapshot.render(remark));
+        self.remarks.push(ShownRemark { kind: remark.kind, id: remark.id, location, text });
+    }
+
     /// The number of edits made.
     pub fn edits(&self) -> usize {
         self.stages.iter().map(|stage| stage.edits).sum()
     }
 }
 
-/// Times phases that follow one another.
+/// Times phases that follow one another, or take turns.
 struct Stopwatch {
     last: Instant,
     seconds: BTreeMap<&'static str, f64>,
@@ -68,7 +75,7 @@ struct Stopwatch {
 impl Stopwatch {
     fn lap(&mut self, phase: &'static str) {
         let start = std::mem::replace(&mut self.last, Instant::now());
-        self.seconds.insert(phase, (self.last - start).as_secs_f64());
+        *self.seconds.entry(phase).or_default() += (self.last - start).as_secs_f64();
     }
 }
 
@@ -84,7 +91,7 @@ fn limit(plan: &mut Plan, left: usize, snapshot: &Snapshot<'_>) -> Option<String
 impl Optimist {
     /// Optimizes a module in place.
     ///
-    /// After an error the module is still valid, and has the edits of the stages before the one that failed.
+    /// After an error the module is still valid, and has some of the edits before the one that failed.
     pub fn optimize(&self, module: &mut LlvmModule, options: &Options) -> Result<Report, Error> {
         let domains = self.active(module, options)?;
         let stages = domains.iter().flat_map(|domain| domain.stages());
@@ -112,30 +119,26 @@ impl Optimist {
             while let Some(current) = snapshot.take()
                 && let Some((stage, _)) = runs.next()
             {
-                let (mut plan, solver, thread_use) =
-                    self.decide(stage, current.module(), options, &workers, &mut watch)?;
-                if let Some(most) = options.max_edits {
-                    report.last_edit = limit(&mut plan, most - report.edits(), &current);
-                }
-                for remark in &plan.remarks {
-                    current.emit(remark);
-                    let (location, text) = (current.locate(remark.at), current.render(remark));
-                    report.remarks.push(ShownRemark { kind: remark.kind, id: remark.id, location, text });
-                }
-                let changed;
-                (changed, snapshot) = if plan.edits.is_empty() {
-                    (Changed::Nothing, Some(current))
-                } else {
-                    (current.apply(&plan, &workers)?, None)
-                };
+                let (mut edits, earlier) = (0, report.edits());
+                let (decided, changed);
+                (decided, changed, snapshot) = current.edit(&workers, |current, applier| {
+                    self.decide(stage, current.module(), options, &workers, &mut watch, |mut plan| {
+                        if let Some(left) = options.max_edits.map(|most| most - earlier - edits) {
+                            report.last_edit = limit(&mut plan, left, current).or(report.last_edit.take());
+                        }
+                        plan.remarks.iter().for_each(|remark| report.add_remark(current, remark));
+                        edits += plan.edits.len();
+                        applier.apply(&plan.edits)
+                    })
+                });
                 watch.lap("apply");
-                let (edits, updates, threads) = (plan.edits.len(), solver.total.updates, workers.threads());
+                let (solver, thread_use) = decided?;
+                let (updates, threads) = (solver.total.updates, workers.threads());
                 log::debug!("{name}: {}: {edits} edits, {updates} updates, {threads} threads", stage.name);
                 let seconds = std::mem::take(&mut watch.seconds);
                 log::trace!("{name}: {}: {seconds:?}", stage.name);
                 report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
                 report.changed = report.changed.max(changed);
-                workers.discard(plan);
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
             }
         }
@@ -154,10 +157,13 @@ impl Optimist {
         watch.lap("snapshot");
         let (mut report, mut checks) = (Report::default(), Checks::new(&snapshot));
         for stage in stages {
-            let (plan, solver, thread_use) =
-                self.decide(stage, snapshot.module(), options, workers, &mut watch)?;
-            plan.check(snapshot.module())?;
-            plan.edits.iter().for_each(|edit| checks.add(edit));
+            let mut conflicts = Conflicts::default();
+            let (solver, thread_use) =
+                self.decide(stage, snapshot.module(), options, workers, &mut watch, |plan| {
+                    conflicts.check(snapshot.module(), &plan.edits)?;
+                    plan.edits.iter().for_each(|edit| checks.add(edit));
+                    Ok(())
+                })?;
             checks.list.truncate(options.max_edits.unwrap_or(usize::MAX));
             let (edits, seconds) = (checks.list.len() - report.edits(), std::mem::take(&mut watch.seconds));
             report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
@@ -167,6 +173,7 @@ impl Optimist {
         Ok(report)
     }
 
+    /// Solves and plans a stage, and gives `take` each part of the plan until it meets a conflict.
     fn decide(
         &self,
         stage: &Stage,
@@ -174,18 +181,20 @@ impl Optimist {
         options: &Options,
         workers: &Workers,
         watch: &mut Stopwatch,
-    ) -> Result<(Plan, Statistics, ThreadUse), Error> {
+        mut take: impl FnMut(Plan) -> Result<(), Conflict>,
+    ) -> Result<(Statistics, ThreadUse), Error> {
         let decide = || {
-            let mut solver = Solver::new(module, &self.registry, options.solver);
-            stage.seed(&mut solver);
-            let solution = solver.solve(workers)?;
+            let (solution, mut conflict) =
+                (stage.solve(module, &self.registry, options.solver, workers)?, None);
             watch.lap("solve");
-            let plan = stage.plan(&solution, workers);
-            watch.lap("plan");
-            let (statistics, thread_use) = solution.into_counts(workers);
-            Ok((plan, statistics, thread_use))
+            stage.plan(&solution, workers, |plan| {
+                watch.lap("plan");
+                conflict = conflict.take().or_else(|| take(plan).err());
+                watch.lap("apply");
+            });
+            conflict.map_or_else(|| Ok(solution.into_counts(workers)), |conflict| Err(conflict.into()))
         };
-        catch_unwind(AssertUnwindSafe(|| workers.install(decide)))
+        catch_unwind(AssertUnwindSafe(decide))
             .unwrap_or_else(|panic| Err(Error::Stage { stage: stage.name, message: panic_message(&*panic) }))
     }
 }

@@ -95,17 +95,23 @@ impl Options {
 pub(crate) fn start(threads: usize) -> Result<Workers, Error> {
     let home = sched_getcpu();
     // LLVM has its own allocator, and cannot use what ours keeps.
-    Workers::with_hooks(threads, move |thread| _ = spread(home, thread), || mimalloc::collect(true))
-        .map_err(|error| Error::Threads(error.to_string()))
+    let workers =
+        Workers::with_hooks(threads, move |thread| _ = spread(home, thread), || mimalloc::collect(true));
+    if threads > 1 {
+        // A thread that was started on this core must run before it can leave.
+        std::thread::yield_now();
+    }
+    workers.map_err(|error| Error::Threads(error.to_string()))
 }
 
-/// Moves a new thread to a core of its own, counted from `home`, and leaves it free to move on. Linux may start
-/// them all on one core, and take as long to part them as a whole run does.
+/// Moves a new thread to a core of its own, counted from the caller's, and leaves it free to move on to any but
+/// that. Linux may start or wake them all on one core, and take as long to part them as a whole run does.
 fn spread(home: usize, thread: usize) -> rustix::io::Result<()> {
-    let (allowed, mut own) = (sched_getaffinity(None)?, CpuSet::new());
+    let (mut allowed, mut own) = (sched_getaffinity(None)?, CpuSet::new());
     let cores =
         (0..CpuSet::MAX_CPU).map(|step| (home + step) % CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core));
     cores.skip(thread).take(1).for_each(|core| own.set(core));
     sched_setaffinity(None, &own)?;
+    allowed.unset(home);
     sched_setaffinity(None, &allowed)
 }

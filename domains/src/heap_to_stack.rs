@@ -12,7 +12,7 @@
 //! A GPU thread's stack is closed to other threads and to atomics, so there the pointer stays in the function.
 //! Where recursion shows, nothing moves, as each level would add to the stack.
 
-use crate::function::{NoFree, NoRecurse, may_free};
+use crate::function::{HasHiddenLoops, NoFree, NoRecurse, may_free};
 use crate::pointer::{
     Capturing, Next, NotFreed, Pointers, Root, Steps, Use, captures_at, for_each_use, receiver,
 };
@@ -181,15 +181,6 @@ impl<'m, F: Facts<'m, Module>> Walk<'_, F> {
 
 fn is_gpu(module: &Module) -> bool {
     module.header().arch() != Arch::Other
-}
-
-/// The function calls something that returns twice, which makes loops that its blocks do not show.
-struct HasHiddenLoops(bool);
-
-impl Digest for HasHiddenLoops {
-    fn scan(module: &Module, function: FunctionId) -> Self {
-        HasHiddenLoops(module.calls(function).any(|call| call.has(Flags::RETURNS_TWICE)))
-    }
 }
 
 /// Neither the function nor any that it reaches calls through a pointer, or passes a function on.

@@ -19,7 +19,7 @@ use optimist_ir::{Domain, Stage};
 /// The `core` domain.
 pub fn domain() -> Domain {
     let domain = Domain::new("core")
-        .stage(Stage::new("core").without_causes())
+        .stage(Stage::new("core").without_causes().in_parts().scanning::<pointer::Pointers>())
         .solve::<values::Liveness>()
         .annotate::<values::PortValues>()
         .solve::<values::Exits>()

@@ -22,7 +22,7 @@ mod statistics;
 mod workers;
 
 pub use attribute::{Attribute, Flow, Key, Program};
-pub use cache::warm;
+pub use cache::{warm, warm_one, warm_run};
 pub use context::{Cause, Cx, Facts};
 pub use lattice::Lattice;
 pub use registry::{KindId, Node, Reads, Registry};

@@ -7,10 +7,10 @@ use crate::solver::column::Column;
 use crate::solver::run::Run;
 use crate::solver::tile::Task;
 use crate::{Attribute, Cx, Flow, Key, Program};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use std::any::{Any, TypeId};
+use std::hash::BuildHasher;
 use std::marker::PhantomData;
-use std::ops::Range;
 
 /// A kind of attribute, by its place in a [`Registry`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,15 +49,24 @@ pub(crate) struct Kind<P: Program> {
     feeds: Vec<Box<dyn Any + Send + Sync>>,
 }
 
+const SHORTCUTS: usize = 256;
+
+#[inline(always)]
+fn shortcut<A: 'static>() -> usize {
+    FxBuildHasher.hash_one(TypeId::of::<A>()) as usize % SHORTCUTS
+}
+
 /// The kinds of attribute that a solve may create.
 pub struct Registry<P: Program> {
     pub(crate) kinds: Vec<Kind<P>>,
     ids: FxHashMap<TypeId, KindId>,
+    /// Some of `ids`, each at a place that the compiler works out from the type.
+    shortcuts: Box<[Option<(TypeId, KindId)>; SHORTCUTS]>,
 }
 
 impl<P: Program> Default for Registry<P> {
     fn default() -> Self {
-        Self { kinds: Vec::new(), ids: FxHashMap::default() }
+        Self { kinds: Vec::new(), ids: FxHashMap::default(), shortcuts: Box::new([None; SHORTCUTS]) }
     }
 }
 
@@ -69,6 +78,7 @@ impl<P: Program> Registry<P> {
         }
         let id = KindId(self.kinds.len() as u32);
         self.ids.insert(TypeId::of::<A>(), id);
+        self.shortcuts[shortcut::<A>()] = Some((TypeId::of::<A>(), id));
         self.kinds.push(Kind {
             name: A::NAME,
             flow: A::FLOW,
@@ -91,7 +101,10 @@ impl<P: Program> Registry<P> {
     /// The id of `A`, if it is registered.
     #[inline]
     pub fn id<A: Attribute<Program = P>>(&self) -> Option<KindId> {
-        self.ids.get(&TypeId::of::<A>()).copied()
+        match self.shortcuts[shortcut::<A>()] {
+            Some((known, id)) if known == TypeId::of::<A>() => Some(id),
+            _ => self.ids.get(&TypeId::of::<A>()).copied(),
+        }
     }
 
     /// Every registered kind.
@@ -210,7 +223,8 @@ impl<P: Program> Reads<'_, P> {
 /// What the solvers need of an attribute without knowing its type.
 pub(crate) trait Rule<P: Program>: Send + Sync {
     fn unit(&self, program: &P, key: u32) -> usize;
-    fn indices(&self, program: &P, unit: usize) -> Range<usize>;
+    /// Loads the states of some units into the cache.
+    fn warm(&self, program: &P, board: &Board, units: &[u32], with_cells: bool);
     fn label(&self, program: &P, key: u32) -> String;
     /// A column that holds just the known answer, if there is one.
     fn known(&self, program: &P, registry: &Registry<P>, node: Node) -> Option<Box<dyn Column>>;
@@ -220,7 +234,7 @@ pub(crate) trait Rule<P: Program>: Send + Sync {
     /// Makes a node final, at its best for `None`.
     fn settle(&self, program: &P, board: &Board, key: u32, stamp: Stamp, state: Option<&dyn Any>);
     fn demand(&self, run: &mut Run<'_, P>, node: Node);
-    fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>);
+    fn execute(&self, run: &mut Run<'_, P>, task: Task);
     /// Runs the rule from `start` or the best state, and returns a column that holds just the result.
     fn evaluate(
         &self,
@@ -238,8 +252,8 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     fn unit(&self, program: &P, key: u32) -> usize {
         A::Key::from_index(program, key as usize).unit(program)
     }
-    fn indices(&self, program: &P, unit: usize) -> Range<usize> {
-        A::Key::indices(program, unit)
+    fn warm(&self, program: &P, board: &Board, units: &[u32], with_cells: bool) {
+        board.warm::<A::State>(units.iter().map(|&unit| A::Key::indices(program, unit as usize)), with_cells);
     }
     fn label(&self, program: &P, key: u32) -> String {
         A::Key::from_index(program, key as usize).label(program)
@@ -262,7 +276,7 @@ impl<P: Program, A: Attribute<Program = P>> Rule<P> for Erased<A> {
     fn demand(&self, run: &mut Run<'_, P>, node: Node) {
         run.demand::<A>(node, A::Key::from_index(run.program(), node.key as usize));
     }
-    fn execute(&self, run: &mut Run<'_, P>, task: Task<P::Place>) {
+    fn execute(&self, run: &mut Run<'_, P>, task: Task) {
         run.execute::<A>(task);
     }
     fn evaluate(

@@ -1,17 +1,17 @@
 //! Cuts a program into tiles and orders them in waves. The result depends on the program alone.
 //!
-//! There is one level for each component on the longest path through the unit graph. A component off that
-//! path goes to a level that has little work, as long as it stays between its callees and its callers.
-//! Neighbouring light levels are fused into one tile, and a wide level is cut into tiles of about equal
-//! weight, which form one wave. A component too heavy for a tile is levelled member by member, ignoring the
-//! edges that close its cycles.
+//! The components of the unit graph are dealt out from the callers' end. A tile starts with the one that has the
+//! heaviest path below it, and goes on with those that only it was holding up. So a long path passes through few
+//! tiles, and a callee tends to share its caller's tile. A wave takes as many tiles as spreads the remaining work
+//! along the remaining path. A component too heavy for a tile is dealt member by member, ignoring the edges that
+//! close its cycles.
 
 use crate::Program;
-use crate::graph::{Graph, Lists};
+use crate::graph::Graph;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-/// A level is filled to at least this many tiles, while there is work that can go there.
+/// A wave is filled to at least this many tiles, while there is work that can go there.
 const WIDTH: u64 = 4;
 
 /// Where one unit stands.
@@ -40,39 +40,74 @@ pub(crate) struct Schedule {
 struct Group<'a> {
     units: &'a [u32],
     weight: u64,
-    /// The length of the longest path from it.
-    height: u32,
+    /// The weight of the heaviest path from it, its own included.
+    depth: u64,
 }
 
-/// The groups of each level, from the lowest up. `below` has the edges, which all lead to lower numbers.
-fn levels(groups: &[Group<'_>], below: &Graph, tile_weight: u64) -> Lists<u32> {
-    let count = groups.iter().map(|group| group.height + 1).max().unwrap_or(0);
-    let mut waiting = vec![0u32; groups.len()];
-    below.iter().flatten().for_each(|&callee| waiting[callee as usize] += 1);
-    let entry = |group: u32| (groups[group as usize].height, group);
-    let mut ready: BinaryHeap<_> =
-        (0..groups.len() as u32).filter(|&group| waiting[group as usize] == 0).map(entry).collect();
-    let mut left: u64 = groups.iter().map(|group| group.weight).sum();
-    let (mut placed, mut taken) = (vec![(0, 0); groups.len()], Vec::new());
-    for level in (0..count).rev() {
-        let mut room = (left / u64::from(level + 1)).max(tile_weight.saturating_mul(WIDTH));
-        let mut filled = 0;
-        while let Some(&(_, group)) =
-            ready.peek().filter(|next| next.0 == level || filled < room || level == 0)
-        {
-            let weight = groups[group as usize].weight;
-            // While one thread has a heavy group, another may as well have as much.
-            (filled, room) = (filled + weight, room.max(2 * weight));
-            placed[group as usize] = (level, group);
-            taken.extend(ready.pop().map(|next| next.1));
-        }
-        left -= filled;
-        for &callee in taken.drain(..).flat_map(|group| below.successors(group as usize)) {
-            waiting[callee as usize] -= 1;
-            ready.extend((waiting[callee as usize] == 0).then(|| entry(callee)));
-        }
+/// Deals out groups. `below` has their edges, which all lead to lower numbers.
+struct Dealer<'a> {
+    groups: &'a [Group<'a>],
+    below: &'a Graph,
+    tile_weight: u64,
+    /// By group, how many of its edges in have yet to be dealt, and the first tile of the latest wave that has one.
+    waiting: Vec<(u32, Option<u32>)>,
+    /// The groups that any tile of this wave may take, and those that must wait for the next.
+    ready: BinaryHeap<(u64, u32)>,
+    later: Vec<(u64, u32)>,
+    /// Each group that was dealt, and by tile, its places in that list and its weight.
+    dealt: Vec<u32>,
+    tiles: Vec<(Range<usize>, u64)>,
+}
+
+impl<'a> Dealer<'a> {
+    fn new(groups: &'a [Group<'a>], below: &'a Graph, tile_weight: u64) -> Self {
+        let mut waiting = vec![(0, None); groups.len()];
+        below.iter().flatten().for_each(|&callee| waiting[callee as usize].0 += 1);
+        let roots = groups.iter().zip(0..).filter(|&(_, group)| waiting[group as usize].0 == 0);
+        let ready = roots.map(|(root, group)| (root.depth, group)).collect();
+        let (later, dealt, tiles) = Default::default();
+        Dealer { groups, below, tile_weight, waiting, ready, later, dealt, tiles }
     }
-    Lists::grouped(count as usize, &placed)
+
+    /// Deals the next wave, with `left` weight to go. Returns its weight.
+    fn wave(&mut self, left: u64) -> u64 {
+        let (first, depth) = (self.tiles.len() as u32, self.ready.peek().map_or(0, |next| next.0));
+        let (width, mut filled) = ((left / depth.max(1)).max(WIDTH), 0);
+        let mut room = self.tile_weight.saturating_mul(width).max(1);
+        while filled < room && !self.ready.is_empty() {
+            let weight = self.tile(first);
+            // While one thread has a heavy tile, another may as well have as much.
+            (filled, room) = (filled + weight, room.max(2 * weight));
+        }
+        self.ready.extend(self.later.drain(..));
+        filled
+    }
+
+    /// Deals one tile of the wave that starts at `first`. Returns its weight.
+    fn tile(&mut self, first: u32) -> u64 {
+        let (tile, start) = (self.tiles.len() as u32, self.dealt.len());
+        let (mut own, mut weight) = (BinaryHeap::new(), 0);
+        while weight < self.tile_weight.max(1)
+            && let Some((_, group)) = own.pop().or_else(|| self.ready.pop())
+        {
+            weight += self.groups[group as usize].weight;
+            self.dealt.push(group);
+            for &callee in self.below.successors(group as usize) {
+                let (count, holder) = &mut self.waiting[callee as usize];
+                (*count, *holder) = (*count - 1, holder.filter(|&holder| holder >= first).or(Some(tile)));
+                let entry = (self.groups[callee as usize].depth, callee);
+                match *count {
+                    0 if *holder == Some(tile) => own.push(entry),
+                    0 => self.later.push(entry),
+                    _ => {}
+                }
+            }
+        }
+        self.later.extend(own);
+        self.dealt[start..].sort_unstable();
+        self.tiles.push((start..self.dealt.len(), weight));
+        weight
+    }
 }
 
 impl Schedule {
@@ -90,54 +125,37 @@ impl Schedule {
                 below.push(
                     callees.map(|&callee| group_of[callee as usize]).filter(|&group| group != u32::MAX),
                 );
-                let heights =
-                    below.successors(groups.len()).iter().map(|&group| groups[group as usize].height + 1);
-                let height = heights.max().unwrap_or(0);
+                let depths = below.successors(groups.len()).iter().map(|&group| groups[group as usize].depth);
+                let (weight, under) = (weigh(units), depths.max().unwrap_or(0));
                 units.iter().for_each(|&unit| group_of[unit as usize] = groups.len() as u32);
-                groups.push(Group { units, weight: weigh(units), height });
+                groups.push(Group { units, weight, depth: weight + under });
             }
+        }
+
+        let (mut dealer, mut waves) = (Dealer::new(&groups, &below, tile_weight), Vec::new());
+        let mut left: u64 = groups.iter().map(|group| group.weight).sum();
+        while !dealer.ready.is_empty() {
+            let first = dealer.tiles.len();
+            left -= dealer.wave(left);
+            waves.push(first..dealer.tiles.len());
         }
 
         let mut schedule = Schedule { seats: vec![Seat::default(); graph.len()], ..Schedule::default() };
-        let mut filled = u64::MAX;
-        for level in levels(&groups, &below, tile_weight).iter() {
-            let level = level.iter().map(|&group| groups[group as usize]);
-            let weight: u64 = level.clone().map(|group| group.weight).sum();
-            let wide = weight > tile_weight;
-            let share = if wide { weight.div_ceil(weight.div_ceil(tile_weight.max(1))) } else { tile_weight };
-            if wide {
-                filled = u64::MAX;
-            }
-            let first = schedule.waves.len();
-            for (place, group) in level.enumerate() {
-                if (filled >= share || wide && group.weight >= share) && (wide || place == 0) {
-                    schedule.add_tile();
-                    filled = 0;
+        for wave in waves.into_iter().rev() {
+            let tiles = schedule.waves.len() as u32..(schedule.waves.len() + wave.len()) as u32;
+            for ((places, weight), tile) in dealer.tiles[wave].iter().zip(tiles.clone()) {
+                let first = schedule.units.len() as u32;
+                for &unit in
+                    dealer.dealt[places.clone()].iter().flat_map(|&group| groups[group as usize].units)
+                {
+                    schedule.seats[unit as usize] = Seat { tile, rank: schedule.units.len() as u32 };
+                    schedule.units.push(unit);
                 }
-                filled += group.weight;
-                schedule.weights[schedule.waves.len() - 1] = filled;
-                group.units.iter().for_each(|&unit| schedule.add_unit(unit));
-            }
-            if wide {
-                let wave = first as u32..schedule.waves.len() as u32;
-                schedule.waves[first..].fill(wave);
-                filled = u64::MAX;
+                schedule.ranks.push(first..schedule.units.len() as u32);
+                schedule.waves.push(tiles.clone());
+                schedule.weights.push(*weight);
             }
         }
         schedule
-    }
-
-    fn add_tile(&mut self) {
-        let (tile, rank) = (self.waves.len() as u32, self.units.len() as u32);
-        self.waves.push(tile..tile + 1);
-        self.ranks.push(rank..rank);
-        self.weights.push(0);
-    }
-
-    fn add_unit(&mut self, unit: u32) {
-        let tile = self.waves.len() - 1;
-        self.seats[unit as usize] = Seat { tile: tile as u32, rank: self.units.len() as u32 };
-        self.units.push(unit);
-        self.ranks[tile].end += 1;
     }
 }

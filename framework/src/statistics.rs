@@ -3,6 +3,7 @@
 use crate::Node;
 use serde::Serialize;
 use std::collections::BTreeMap;
+use std::iter::Sum;
 use std::ops::AddAssign;
 use std::time::Duration;
 
@@ -44,6 +45,14 @@ impl AddAssign for Counts {
         self.changes += other.changes;
         self.widenings += other.widenings;
         self.cut += other.cut;
+    }
+}
+
+impl Sum for Counts {
+    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+        let mut sum = Self::default();
+        all.for_each(|counts| sum += counts);
+        sum
     }
 }
 

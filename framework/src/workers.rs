@@ -1,10 +1,25 @@
-//! The threads that a run may use.
+//! The threads that a run may use: the calling one, and a pool of helpers.
+//!
+//! The caller starts on each job at once, and never sleeps. A short run would otherwise spend much of its time
+//! waiting for threads to start and to wake.
 
-use rayon::prelude::*;
-use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder};
+use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder, Yield};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
-/// A private thread pool, or the calling thread alone. Results never depend on which.
+/// A waiting thread looks this often before it starts to offer its core to others.
+const SPINS: u32 = 200;
+
+/// Waits for another thread, which is expected to be quick.
+pub(crate) fn wait_until(mut is_over: impl FnMut() -> bool) {
+    let mut spins = 0..SPINS;
+    while !is_over() {
+        spins.next().map_or_else(std::thread::yield_now, |_| std::hint::spin_loop());
+    }
+}
+
+/// The calling thread, and any others. Results never depend on how many.
 #[derive(Debug, Default)]
 pub struct Workers(Option<ThreadPool>);
 
@@ -14,59 +29,103 @@ impl Workers {
         Self(None)
     }
 
-    /// Runs on `threads` threads. A count of one starts none.
+    /// Runs on `threads` threads, the calling one among them.
     pub fn new(threads: usize) -> Result<Self, ThreadPoolBuildError> {
         Self::with_hooks(threads, |_| {}, || {})
     }
 
-    /// The same, and each thread calls `greeting` with its number as it starts, and `farewell` as it ends, after all
-    /// that was [discarded](Workers::discard).
+    /// The same, and each new thread calls `greeting` with its [number](Workers::current) as it starts, and
+    /// `farewell` as it ends, after all that was [discarded](Workers::discard).
     pub fn with_hooks(
         threads: usize,
         greeting: impl Fn(usize) + Send + Sync + 'static,
         farewell: fn(),
     ) -> Result<Self, ThreadPoolBuildError> {
         let builder = ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .start_handler(greeting)
+            .num_threads(threads.saturating_sub(1))
+            .start_handler(move |helper| greeting(helper + 1))
             .exit_handler(move |_| farewell());
         Ok(Self((threads > 1).then(|| builder.build()).transpose()?))
     }
 
     /// How many threads do the work.
     pub fn threads(&self) -> usize {
-        self.0.as_ref().map_or(1, ThreadPool::current_num_threads)
+        1 + self.0.as_ref().map_or(0, ThreadPool::current_num_threads)
     }
 
-    /// Runs `job` inside the pool, so that the parallel loops in it start without waking a thread.
-    pub fn install<R: Send>(&self, job: impl FnOnce() -> R + Send) -> R {
-        match &self.0 {
-            Some(pool) => pool.install(job),
-            None => job(),
-        }
+    /// The calling thread's number, below [`Workers::threads`]. Any thread but the helpers has zero.
+    pub fn current(&self) -> usize {
+        self.0.as_ref().and_then(ThreadPool::current_thread_index).map_or(0, |helper| helper + 1)
+    }
+
+    /// Runs `own` here, and `other` on each of up to `most - 1` helpers.
+    fn together<R>(&self, most: usize, other: impl Fn() + Sync, own: impl FnOnce() -> R) -> R {
+        let Some(pool) = self.0.as_ref().filter(|_| most > 1) else { return own() };
+        pool.in_place_scope(|scope| {
+            let (busy, other) = (Arc::new(()), &other);
+            for busy in (1..most.min(self.threads())).map(|_| Arc::clone(&busy)) {
+                scope.spawn(move |_| {
+                    other();
+                    drop(busy);
+                });
+            }
+            let result = own();
+            // The scope would wait by sleeping.
+            wait_until(|| Arc::strong_count(&busy) == 1);
+            result
+        })
     }
 
     /// Calls `job` on each item. They are started in order, so one may wait for an earlier one.
-    pub fn for_each<T: Sync>(&self, items: &[T], job: impl Fn(&T) + Send + Sync) {
+    pub fn for_each<T: Sync>(&self, items: &[T], job: impl Fn(&T) + Sync) {
         let next = AtomicUsize::new(0);
         let work = || std::iter::from_fn(|| items.get(next.fetch_add(1, Relaxed))).for_each(&job);
-        match &self.0 {
-            Some(pool) => pool.scope(|scope| {
-                (1..self.threads().min(items.len())).for_each(|_| scope.spawn(|_| work()));
-                work();
-            }),
-            None => work(),
-        }
+        self.together(items.len(), work, work);
     }
 
-    /// Collects `job` of each number below `count`, in order.
-    pub fn map<R: Send>(&self, count: usize, job: impl Fn(usize) -> R + Send + Sync) -> Vec<R> {
-        // Items differ widely in cost, and rayon's own splitting stops at a few pieces per thread.
-        let piece = (count / (32 * self.threads())).max(1);
-        match &self.0 {
-            Some(pool) => pool.install(|| (0..count).into_par_iter().with_max_len(piece).map(job).collect()),
-            None => (0..count).map(job).collect(),
-        }
+    /// Calls `make` with each number below `count` on any thread, and `take` with the results on this one, in
+    /// order, while later ones are being made.
+    pub fn stream<R: Send>(&self, count: usize, make: impl Fn(usize) -> R + Sync, mut take: impl FnMut(R)) {
+        let (next, results): (_, Vec<_>) =
+            (AtomicUsize::new(0), (0..count).map(|_| Mutex::new(None)).collect());
+        let make_one = || {
+            let number = next.fetch_add(1, Relaxed);
+            let Some(mut result) = results.get(number).and_then(|result| result.lock().ok()) else {
+                return false;
+            };
+            *result = Some(catch_unwind(AssertUnwindSafe(|| make(number))));
+            true
+        };
+        let take_all = || {
+            for result in &results {
+                let mut made = None;
+                wait_until(|| {
+                    loop {
+                        made = result.try_lock().ok().and_then(|mut result| result.take());
+                        if made.is_some() || !make_one() {
+                            return made.is_some();
+                        }
+                    }
+                });
+                made.into_iter().for_each(|made| take(made.unwrap_or_else(|panic| resume_unwind(panic))));
+            }
+        };
+        self.together(count, || while make_one() {}, take_all);
+    }
+
+    /// Runs `job`. Helpers that it leaves idle call `chore` with the numbers below `count`, as far as they get.
+    pub fn meanwhile<R>(&self, count: usize, chore: impl Fn(usize) + Sync, job: impl FnOnce() -> R) -> R {
+        let next = AtomicUsize::new(0);
+        let idle = || {
+            loop {
+                while rayon::yield_now() == Some(Yield::Executed) {}
+                match next.fetch_add(1, Relaxed) {
+                    number if number < count => chore(number),
+                    _ => return,
+                }
+            }
+        };
+        self.together(count, idle, || (job(), next.store(count, Relaxed)).0)
     }
 
     /// Drops `garbage` on another thread, if there is one.
@@ -74,10 +133,5 @@ impl Workers {
         if let Some(pool) = &self.0 {
             pool.spawn(move || drop(garbage));
         }
-    }
-
-    /// The calling thread's number, below [`Workers::threads`].
-    pub fn current(&self) -> usize {
-        self.0.as_ref().and_then(ThreadPool::current_thread_index).unwrap_or(0)
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Attributes, BlockId, CallInfo, Cfg, Dominators, Inst, InstId, Op, Store, Stored, Value};
 use optimist_framework::graph::{Graph, group};
-use optimist_framework::warm;
+use optimist_framework::{warm_one, warm_run};
 use std::iter::repeat_n;
 use std::ops::Range;
 
@@ -48,6 +48,8 @@ pub struct Body {
     /// By [`Use::used`], where its users start.
     first_users: Stored<[u32]>,
     users: Stored<[InstId]>,
+    /// The size of all its tables, which follow the instructions.
+    bytes: usize,
 }
 
 impl std::ops::Index<InstId> for Body {
@@ -89,28 +91,19 @@ impl Body {
         let first_users = store.table(repeat_n(0, parts.insts.len() + arguments + 1));
         let users = store.table(repeat_n(InstId(0), uses.len()));
         group(uses.iter().map(|one| (one.used, InstId(one.user))), first_users, users);
-        Body { parts, first_users: Stored::new(first_users), users: Stored::new(users) }
+        let bytes = store.bytes_since(&parts.insts);
+        Body { parts, first_users: Stored::new(first_users), users: Stored::new(users), bytes }
     }
 
     pub(crate) fn warm_header(&self) {
-        std::hint::black_box((
-            self.len(),
-            self.parts.returns.len(),
-            self.parts.references.len(),
-            self.cfg().len(),
-        ));
-        std::hint::black_box((self.cfg().has_cycle(), self.users.len()));
+        warm_one(&self.parts.calls);
+        warm_one(&self.parts.load_promises);
+        self.cfg().warm_header();
+        warm_one(&self.users);
     }
 
     pub(crate) fn warm(&self) {
-        warm(&self.parts.insts, |inst| inst.detail);
-        warm(&self.parts.operands, |operand| operand.is_local());
-        warm(&self.parts.calls, |call| call.inst);
-        warm(&self.parts.returns, |&inst| inst);
-        warm(&self.parts.incoming, |&block| block);
-        warm(&self.first_users, |&first| first);
-        warm(&self.users, |&user| user);
-        self.cfg().warm();
+        warm_run(&self.parts.insts, self.bytes);
     }
 
     /// The number of instructions.
@@ -213,8 +206,8 @@ impl Body {
     }
 
     #[inline]
-    pub(crate) fn operand(&self, place: usize) -> Value {
-        self.parts.operands[place]
+    pub(crate) fn operand(&self, place: usize) -> &Value {
+        &self.parts.operands[place]
     }
 
     /// A call's operands.

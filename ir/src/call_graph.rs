@@ -1,9 +1,13 @@
 //! Who calls whom: directly, through a `!callback` broker, or in ways that cannot be seen.
 
-use crate::{Callee, Function, FunctionId, Module, Site, Value};
+use crate::{Callee, Function, FunctionId, Intrinsic, Module, Site, Value};
 use fixedbitset::FixedBitSet;
 use optimist_framework::graph::{Components, Graph, Lists};
+use optimist_framework::warm;
 use std::sync::OnceLock;
+
+/// How many functions ahead of its use a table of calls is loaded.
+const AHEAD: usize = 4;
 
 /// One way in which a function is entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +29,7 @@ impl Caller {
     #[inline]
     pub fn argument(self, module: &Module, index: usize) -> Option<Value> {
         let Some(callback) = self.callback else {
-            let operand = || module[self.site.function].body.operand(self.first_operand as usize + index);
+            let operand = || *module[self.site.function].body.operand(self.first_operand as usize + index);
             return (index < self.arguments as usize).then(operand);
         };
         let call = module.call(self.site)?;
@@ -42,7 +46,7 @@ impl Caller {
     }
 }
 
-/// The call graph of a module.
+/// The call graph of a module. Lifetime markers, assumptions and the like run nothing, and are not in it.
 #[derive(Debug)]
 pub struct CallGraph {
     /// One more vertex follows the functions. It is the unit of globals, and has no edges.
@@ -57,12 +61,18 @@ impl CallGraph {
         let calls = functions.iter().map(|function| function.body.calls().len()).sum();
         let (mut graph, mut entries) =
             (Graph::with_capacity(functions.len() + 1, 0), Vec::with_capacity(calls));
+        let is_note = |function: &Function| {
+            matches!(function.intrinsic, Some(Intrinsic::Lifetime | Intrinsic::Assume | Intrinsic::Marker))
+        };
+        let is_note: Vec<_> = functions.iter().map(is_note).collect();
         let has_brokers = functions.iter().any(|function| !function.callbacks.is_empty());
         // By function, the references to it that are not callbacks.
         let mut references = vec![0u32; functions.len()];
         let mut last_caller = vec![u32::MAX; functions.len()];
         for (function, id) in functions.iter().zip(0..) {
             let (body, first) = (&function.body, entries.len());
+            functions.get(id as usize + 2 * AHEAD).inspect(|later| later.body.warm_header());
+            functions.get(id as usize + AHEAD).inspect(|later| warm(later.body.calls()));
             for &(_, value) in body.references() {
                 if let Value::Function(target) = value {
                     references[target.index()] += 1;
@@ -70,6 +80,9 @@ impl CallGraph {
             }
             for call in body.calls() {
                 let Callee::Direct(callee) = call.callee else { continue };
+                if is_note[callee.index()] {
+                    continue;
+                }
                 let site = FunctionId(id).at(call.inst);
                 let direct = Caller {
                     site,

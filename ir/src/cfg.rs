@@ -3,7 +3,7 @@
 use crate::{BlockId, Store, Stored};
 use fixedbitset::FixedBitSet;
 use optimist_framework::graph::{Graph, group};
-use optimist_framework::warm;
+use optimist_framework::warm_one;
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -116,14 +116,10 @@ impl Cfg {
         }
     }
 
-    pub(crate) fn warm(&self) {
-        warm(&self.starts, |start| start.inst);
-        [&self.successors, &self.predecessors, &self.order]
-            .into_iter()
-            .for_each(|blocks| warm(blocks, |&block| block));
-        [&self.first_predecessors, &self.ranks]
-            .into_iter()
-            .for_each(|numbers| warm(numbers, |&number| number));
+    pub(crate) fn warm_header(&self) {
+        warm_one(&self.starts);
+        warm_one(&self.order);
+        warm_one(&self.has_cycle);
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! How attributes are offered to users and turned into edits. Built-in domains and plugins use the same API.
 
-use crate::{BlockId, FunctionId, Header, Located, Module, Plan, Position, Site, Solution, Solver};
-use optimist_framework::{Attribute, Key, KindId, Lattice, Node, Registry, Workers};
+use crate::{BlockId, Digest, FunctionId, Header, Located, Module, Plan, Position, Site, Solution, Solver};
+use optimist_framework::{Attribute, Key, KindId, Lattice, Node, Options, Registry, SolveError, Workers};
 use serde_json::Value as Json;
 use smallvec::SmallVec;
 use std::marker::PhantomData;
@@ -225,8 +225,20 @@ bitflags::bitflags! {
     }
 }
 
-/// How many functions share one plan while they are planned in parallel.
+/// How many functions a thread takes at a time, to scan or to plan.
 const BATCH: usize = 8;
+
+fn batches(module: &Module) -> usize {
+    module.functions().len().div_ceil(BATCH)
+}
+
+/// The editable functions of one batch, on their way into the cache.
+fn batch(module: &Module, number: usize) -> SmallVec<[FunctionId; BATCH]> {
+    let all = (number * BATCH..module.functions().len()).take(BATCH).map(|index| FunctionId(index as u32));
+    let functions: SmallVec<_> = all.filter(|&function| module[function].is_editable()).collect();
+    module.warm_bodies(&functions);
+    functions
+}
 
 /// One round of solving, deciding and editing. The next stage sees a new snapshot.
 pub struct Stage {
@@ -237,6 +249,8 @@ pub struct Stage {
     /// Where it runs.
     pub points: Points,
     explains: bool,
+    is_in_parts: bool,
+    digests: Vec<fn(&Module, FunctionId)>,
     rewriters: Vec<Box<dyn Rewriter>>,
 }
 
@@ -244,7 +258,15 @@ impl Stage {
     /// A stage that runs once, early in compilation and early in a link.
     pub fn new(name: &'static str) -> Self {
         let points = Points::BY_NAME | Points::EARLY_SIMPLIFICATION | Points::LINK_EARLY;
-        Stage { name, rounds: 1, points, explains: true, rewriters: Vec::new() }
+        Stage {
+            name,
+            rounds: 1,
+            points,
+            explains: true,
+            is_in_parts: false,
+            digests: Vec::new(),
+            rewriters: Vec::new(),
+        }
     }
 
     /// Sets [`Stage::rounds`].
@@ -265,6 +287,40 @@ impl Stage {
         Stage { explains: false, ..self }
     }
 
+    /// Has the edits of the first functions made while later ones are being planned. [`Rewriter::plan_module`]
+    /// then starts from an empty plan, and a conflict leaves the edits before it in place.
+    #[must_use]
+    pub fn in_parts(self) -> Self {
+        Stage { is_in_parts: true, ..self }
+    }
+
+    /// Says that its rules need `D` of nearly every function, so that threads may make it while they are idle.
+    #[must_use]
+    pub fn scanning<D: Digest>(mut self) -> Self {
+        self.digests.push(|module, function| _ = module.digest::<D>(function));
+        self
+    }
+
+    /// Solves all that the stage will read.
+    pub fn solve<'m>(
+        &self,
+        module: &'m Module,
+        registry: &'m Registry<Module>,
+        options: Options,
+        workers: &Workers,
+    ) -> Result<Solution<'m>, SolveError> {
+        let scan = |number| {
+            for function in batch(module, number) {
+                self.digests.iter().for_each(|make| make(module, function));
+            }
+        };
+        workers.meanwhile(if self.digests.is_empty() { 0 } else { batches(module) }, scan, || {
+            let mut solver = Solver::new(module, registry, options);
+            self.seed(&mut solver);
+            solver.solve(workers)
+        })
+    }
+
     /// Asks for all that the stage will read.
     pub fn seed(&self, solver: &mut Solver<'_>) {
         if !self.explains {
@@ -273,28 +329,24 @@ impl Stage {
         self.rewriters.iter().for_each(|rewriter| rewriter.seed(solver));
     }
 
-    /// Decides the edits: each function's in the module's order, and then those of the whole module.
-    pub fn plan(&self, solution: &Solution<'_>, workers: &Workers) -> Plan {
+    /// Decides the edits: each function's in the module's order, and then those of the whole module. `take` gets
+    /// them on the calling thread, all at once unless the stage runs [in parts](Stage::in_parts).
+    pub fn plan(&self, solution: &Solution<'_>, workers: &Workers, mut take: impl FnMut(Plan)) {
         let module = solution.program();
-        let plans = workers.map(module.functions().len().div_ceil(BATCH), |batch| {
+        let part = |number| {
             let mut plan = Plan::default();
-            let functions =
-                (batch * BATCH..module.functions().len()).take(BATCH).map(|index| FunctionId(index as u32));
-            let functions: SmallVec<[_; BATCH]> =
-                functions.filter(|&function| module[function].is_editable()).collect();
-            module.warm_bodies(&functions);
-            for function in functions {
+            for function in batch(module, number) {
                 self.rewriters
                     .iter()
                     .for_each(|rewriter| rewriter.plan_function(solution, function, &mut plan));
             }
             plan
-        });
-        let mut whole = Plan::default();
-        whole.edits.reserve(plans.iter().map(|plan| plan.edits.len()).sum());
-        plans.into_iter().for_each(|plan| whole.append(plan));
-        self.rewriters.iter().for_each(|rewriter| rewriter.plan_module(solution, &mut whole));
-        whole
+        };
+        let mut rest = Plan::default();
+        let hand_on = |part| if self.is_in_parts { take(part) } else { rest.append(part) };
+        workers.stream(batches(module), part, hand_on);
+        self.rewriters.iter().for_each(|rewriter| rewriter.plan_module(solution, &mut rest));
+        take(rest);
     }
 }
 

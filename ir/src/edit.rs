@@ -4,7 +4,7 @@
 //! applied. Changes that only make sense together are the steps of one [`Rewrite`].
 
 use crate::{Align, BlockId, Captures, Flags, FunctionId, GlobalId, Located, Memory, ModRef, Module, Port};
-use crate::{Build, Home, Range, Remark, Site, Type, Value, Variant};
+use crate::{Build, Home, Position, Range, Remark, Site, Type, Value, Variant};
 use rustc_hash::FxHashSet;
 
 /// What an attribute is put on.
@@ -212,12 +212,23 @@ impl Plan {
         self.edits.append(&mut other.edits);
         self.remarks.append(&mut other.remarks);
     }
+}
 
-    /// Rejects two steps that decide the same thing, and any edit to a function that is not
-    /// [editable](crate::Function::is_editable).
-    pub fn check(&self, module: &Module) -> Result<(), Conflict> {
-        let (mut replaced, mut removed, mut operands) =
-            (FxHashSet::default(), FxHashSet::default(), FxHashSet::default());
+/// What the edits to one snapshot have decided so far.
+#[derive(Debug, Default)]
+pub struct Conflicts {
+    replaced: FxHashSet<(FunctionId, Value)>,
+    removed: FxHashSet<Site>,
+    operands: FxHashSet<(Site, Option<u32>)>,
+    has_new_code: bool,
+    has_variants: bool,
+}
+
+impl Conflicts {
+    /// Takes note of more edits. Rejects two steps that decide the same thing, and any edit to a function that is
+    /// not [editable](crate::Function::is_editable).
+    pub fn check(&mut self, module: &Module, edits: &[Edit]) -> Result<(), Conflict> {
+        let Conflicts { replaced, removed, operands, has_new_code, has_variants } = self;
         let conflict = |function: FunctionId, reason| {
             Err(Conflict { position: function.position().label(module), reason })
         };
@@ -225,22 +236,26 @@ impl Plan {
             let is_editable = module[function].is_editable() || !module[function].is_defined();
             if is_editable { Ok(()) } else { conflict(function, "the function must be left as it is") }
         };
-        for edit in &self.edits {
+        let not_alone = || {
+            let reason = "a variant is made along with other changes to code, or before other edits";
+            Err(Conflict { position: Position::Module.label(module), reason })
+        };
+        for edit in edits {
+            if *has_variants {
+                return not_alone();
+            }
             let steps = match edit {
                 Edit::Annotate(target, _) => editable(target.function()).map(|()| &[][..])?,
                 Edit::Align(site, _) | Edit::Invariant(site) => editable(site.function).map(|()| &[][..])?,
                 Edit::AlignGlobal(..) => &[],
-                Edit::Rewrite(rewrite) => &rewrite.steps,
+                Edit::Rewrite(rewrite) => {
+                    *has_new_code = true;
+                    &rewrite.steps
+                }
+                Edit::Specialize(_) if *has_new_code => return not_alone(),
                 Edit::Specialize(variants) => {
-                    let is_alone = std::ptr::eq(edit, &self.edits[self.edits.len() - 1])
-                        && !self.edits.iter().any(|other| matches!(other, Edit::Rewrite(_)));
-                    for (Variant { function, .. }, _) in variants {
-                        editable(*function)?;
-                        if !is_alone {
-                            return conflict(*function, "a variant is made along with other changes to code");
-                        }
-                    }
-                    &[]
+                    *has_variants = true;
+                    variants.iter().try_for_each(|variant| editable(variant.0.function)).map(|()| &[][..])?
                 }
             };
             for step in steps {

@@ -35,7 +35,7 @@ pub use cfg::{BlockStart, Cfg, Dominators, FlowEdge};
 pub use check::{Check, Claim, Moment, Property, Subject};
 pub use digest::{Digest, Summary};
 pub use domain::{Domain, Fact, FactKind, Names, Points, Rewriter, Stage};
-pub use edit::{Annotation, Conflict, Edit, Operand, Plan, Rewrite, Step, Target};
+pub use edit::{Annotation, Conflict, Conflicts, Edit, Operand, Plan, Rewrite, Step, Target};
 pub use effects::{Captures, Location, Memory, ModRef};
 pub use function::{Callback, Convention, Function, Intrinsic, Linkage};
 pub use global::{Content, Global, Piece};

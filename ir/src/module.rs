@@ -60,7 +60,7 @@ pub struct Module {
     header: Header,
     functions: Vec<Function>,
     globals: Vec<Global>,
-    call_graph: CallGraph,
+    call_graph: OnceLock<CallGraph>,
     /// These number the keys. Each function has a port for its result, and then one per parameter.
     pub(crate) first_ports: Vec<u32>,
     pub(crate) port_owners: Vec<FunctionId>,
@@ -93,17 +93,16 @@ impl Module {
             argument_owners.extend(std::iter::repeat_n(FunctionId(id), function.parameters.len()));
             first_insts.push(first_insts[id as usize] + function.body.len() as u32);
         }
-        let (call_graph, scans) = (CallGraph::new(&functions), TypeMap::default());
         Module {
             header,
             functions,
             globals,
-            call_graph,
+            call_graph: OnceLock::new(),
             first_ports,
             port_owners,
             argument_owners,
             first_insts,
-            scans,
+            scans: TypeMap::default(),
             warmers: RwLock::default(),
             _memory: Box::new(memory),
         }
@@ -151,10 +150,10 @@ impl Module {
         if let Value::Global { id, .. } = *self.summary::<Symbols>().0.get(name)? { Some(id) } else { None }
     }
 
-    /// The call graph.
+    /// The call graph, made on first use.
     #[inline]
     pub fn call_graph(&self) -> &CallGraph {
-        &self.call_graph
+        self.call_graph.get_or_init(|| CallGraph::new(&self.functions))
     }
 
     /// The call or invoke at `site`.
@@ -256,11 +255,11 @@ impl Program for Module {
     type Place = Site;
 
     fn units(&self) -> &Graph {
-        self.call_graph.graph()
+        self.call_graph().graph()
     }
 
     fn components(&self) -> Cow<'_, Components> {
-        Cow::Borrowed(self.call_graph.components())
+        Cow::Borrowed(self.call_graph().components())
     }
 
     fn warm(&self, units: &[u32], flow: Flow) {

@@ -83,6 +83,12 @@ pub enum Port {
 }
 
 impl Port {
+    /// A function's result for zero, and then its parameters.
+    #[inline]
+    fn numbered(function: FunctionId, number: usize) -> Port {
+        number.checked_sub(1).map_or(Port::Return(function), |index| Port::Argument(function.argument(index)))
+    }
+
     /// The function.
     #[inline]
     pub fn function(self) -> FunctionId {
@@ -221,10 +227,7 @@ impl Key<Module> for Port {
     #[inline]
     fn from_index(module: &Module, index: usize) -> Self {
         let function = module.port_owners[index];
-        match index - module.first_ports[function.index()] as usize {
-            0 => Port::Return(function),
-            port => Port::Argument(function.argument(port - 1)),
-        }
+        Port::numbered(function, index - module.first_ports[function.index()] as usize)
     }
     #[inline]
     fn unit(self, _: &Module) -> usize {
@@ -246,7 +249,9 @@ impl Located for Port {
         if let Position::Port(port) = position { Some(port) } else { None }
     }
     fn within(module: &Module, function: Option<FunctionId>) -> impl Iterator<Item = Self> {
-        function.map(Port::Return).into_iter().chain(Argument::within(module, function).map(Port::Argument))
+        let (function, count) =
+            function.map_or((FunctionId(0), 0), |id| (id, 1 + module[id].parameters.len()));
+        (0..count).map(move |number| Port::numbered(function, number))
     }
 }
 
@@ -285,9 +290,8 @@ impl Located for Argument {
         if let Position::Port(Port::Argument(argument)) = position { Some(argument) } else { None }
     }
     fn within(module: &Module, function: Option<FunctionId>) -> impl Iterator<Item = Self> {
-        function
-            .into_iter()
-            .flat_map(|function| (0..module[function].parameters.len()).map(move |i| function.argument(i)))
+        let (function, count) = function.map_or((FunctionId(0), 0), |id| (id, module[id].parameters.len()));
+        (0..count).map(move |index| function.argument(index))
     }
 }
 

@@ -12,6 +12,9 @@ pub trait Store {
     /// so it may be kept nowhere but in a [`Stored`] within that module.
     fn table<T>(&self, items: impl ExactSizeIterator<Item = T>) -> &'static mut [T];
 
+    /// How many bytes lie between the start of a table and the end of the latest, as far as they are side by side.
+    fn bytes_since<T>(&self, table: &[T]) -> usize;
+
     /// The same, for a table that is complete.
     #[inline]
     fn keep<T>(&self, items: impl ExactSizeIterator<Item = T>) -> Stored<[T]> {

@@ -3,7 +3,7 @@
 //! Each loop here follows one link for all the functions, so that their loads do not wait for one another.
 
 use crate::{Caller, Digest, FunctionId, Module, Value};
-use optimist_framework::{Flow, warm};
+use optimist_framework::{Flow, warm, warm_one};
 use smallvec::SmallVec;
 use std::hint::black_box;
 
@@ -22,7 +22,7 @@ pub(crate) fn digests<D: Digest>(module: &Module, functions: &[FunctionId]) {
 impl Module {
     fn warm_headers(&self, functions: impl Iterator<Item = FunctionId>) {
         for function in functions.map(|function| &self[function]) {
-            black_box((function.linkage, function.parameters.len()));
+            warm_one(function);
             function.body.warm_header();
         }
     }
@@ -32,7 +32,7 @@ impl Module {
         self.warm_headers(functions.iter().copied());
         for &function in functions {
             self[function].body.warm();
-            warm(&self[function].parameters, |&ty| ty);
+            warm(&self[function].parameters);
         }
         // The lock is let go first, as a digest that is being added holds up its readers and wants the lock.
         let warmers = self
@@ -44,9 +44,9 @@ impl Module {
 
     /// Loads the arguments of some calls into the cache.
     pub fn warm_arguments<'a>(&self, callers: impl Iterator<Item = &'a Caller> + Clone) {
-        callers.clone().for_each(|caller| _ = black_box(self[caller.site.function].body.len()));
+        callers.clone().for_each(|caller| warm_one(&self[caller.site.function].body));
         for caller in callers {
-            black_box(self[caller.site.function].body.operand(caller.first_operand as usize).is_local());
+            warm_one(self[caller.site.function].body.operand(caller.first_operand as usize));
         }
     }
 
@@ -55,19 +55,19 @@ impl Module {
         self.warm_bodies(functions);
         for &function in functions {
             for &callee in self.call_graph().graph().successors(function.index()) {
-                black_box(self[FunctionId(callee)].linkage);
+                warm_one(&self[FunctionId(callee)]);
             }
         }
         if flow == Flow::Down {
             let callers = functions.iter().filter_map(|&function| self.call_graph().all_callers(function));
             let callers: SmallVec<[_; 64]> = callers.flat_map(|all| all.iter().take(CALLERS)).collect();
             self.warm_headers(callers.iter().map(|caller| caller.site.function));
-            callers.iter().for_each(|caller| _ = black_box(self[caller.site].first_operand));
+            callers.iter().for_each(|caller| warm_one(&self[caller.site]));
             self.warm_arguments(callers.iter().copied());
             for site in callers.iter().map(|caller| caller.site) {
                 for &operand in self[site.function].body.operands(site.inst) {
                     let inst = if let Value::Inst(inst) = operand { inst } else { site.inst };
-                    black_box(self[site.function.at(inst)].ty);
+                    warm_one(&self[site.function.at(inst)]);
                 }
             }
         }

@@ -23,6 +23,8 @@ constexpr uint64_t Unknown = UINT64_MAX;
 constexpr unsigned MaxSpace = UINT16_MAX;
 // Constants nested deeper than this are opaque.
 constexpr unsigned MaxDepth = 16;
+// So are the parts of an initializer that would take it past this many pieces.
+constexpr unsigned MaxPieces = 4096;
 
 template <typename T> RawSlice<T> slice(const SmallVectorImpl<T> &Items) {
   return {Items.data(), Items.size()};
@@ -243,7 +245,7 @@ private:
     const uint64_t Size = storeSize(T);
     if (Size == 0 || Size == Unknown)
       return;
-    if (isa<ConstantStruct, ConstantArray>(C) && Depth < MaxDepth) {
+    if (isa<ConstantStruct, ConstantArray>(C) && Depth < MaxDepth && Pieces.size() + C.getNumOperands() <= MaxPieces) {
       auto *Struct = dyn_cast<StructType>(T);
       for (const unsigned Index : seq(C.getNumOperands())) {
         const uint64_t At = Struct ? fieldOffset(Struct, Index) : Index * stride(T->getArrayElementType());

@@ -22,12 +22,18 @@ Symbols::Symbols(const Module &M) {
     Hide.operandsOf(Resolved);
 }
 
+// Large tables are made of these, and a look at one is cheaper than a note that it was seen.
+static bool isSmallData(const Constant &C) {
+  return isa<ConstantAggregate>(C) && C.getNumOperands() <= 8 &&
+         all_of(C.operand_values(), IsaPred<ConstantData>);
+}
+
 void Hider::operandsOf(const User &U) {
   Pending.push_back(&U);
   while (!Pending.empty()) {
     for (const Value *Operand : Pending.pop_back_val()->operand_values()) {
       const auto *Part = dyn_cast_or_null<Constant>(Operand);
-      if (!Part || isa<ConstantData, GlobalAlias, GlobalIFunc>(Part))
+      if (!Part || isa<ConstantData, GlobalAlias, GlobalIFunc>(Part) || isSmallData(*Part))
         continue;
       if (isa<GlobalValue>(Part))
         All.Hidden[All.Numbers[*Part]].store(true, std::memory_order_relaxed);

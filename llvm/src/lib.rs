@@ -13,6 +13,7 @@ pub mod plugin;
 mod read;
 mod snapshot;
 
+pub use apply::Applier;
 pub use input::MAX_NESTING;
 pub use llvm_sys;
 pub use module::{InvalidModule, LlvmModule};

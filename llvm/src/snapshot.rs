@@ -5,7 +5,7 @@ use crate::names::LocalNames;
 use crate::{LlvmModule, read};
 use llvm_sys::prelude::*;
 use optimist_framework::Workers;
-use optimist_ir::{Check, Conflict, FunctionId, Module, Plan, Site};
+use optimist_ir::{Check, FunctionId, Module, Site};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 
@@ -40,7 +40,7 @@ pub enum Changed {
     Code,
 }
 
-/// A snapshot of a module, which cannot change until the snapshot is [applied](Snapshot::apply) or dropped.
+/// A snapshot of a module, which cannot change until the snapshot is [edited](Snapshot::edit) or dropped.
 pub struct Snapshot<'m> {
     pub(crate) llvm: &'m mut LlvmModule,
     pub(crate) module: Module,
@@ -60,12 +60,20 @@ impl<'m> Snapshot<'m> {
         &self.module
     }
 
-    /// Makes a plan's edits, on the calling thread. After a conflict the module is unchanged.
-    pub fn apply(self, plan: &Plan, workers: &Workers) -> Result<Changed, Conflict> {
-        plan.check(&self.module)?;
-        let changed = Applier::new(self.llvm, &self.module, &self.handles).apply(&plan.edits);
+    /// Lets `job` make edits on the calling thread. Nothing is deleted until it ends, so it may still ask for
+    /// names and emit remarks. The snapshot comes back if nothing changed.
+    pub fn edit<R>(
+        self,
+        workers: &Workers,
+        job: impl FnOnce(&Self, &mut Applier<'_>) -> R,
+    ) -> (R, Changed, Option<Self>) {
+        let mut applier = Applier::new(self.llvm, &self.module, &self.handles);
+        let (result, changed) = (job(&self, &mut applier), applier.finish());
+        if changed == Changed::Nothing {
+            return (result, changed, Some(self));
+        }
         workers.discard(self.module);
-        Ok(changed)
+        (result, changed, None)
     }
 
     /// Adds run-time checks. One that has no room, as after a `musttail` call, is left out.

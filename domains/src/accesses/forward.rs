@@ -15,6 +15,7 @@ use optimist_ir::*;
 use rustc_hash::FxHashMap;
 use serde_json::Value as Json;
 use smallvec::SmallVec;
+use std::borrow::Cow;
 
 /// The loads of a function that always give one constant, or one value of the function.
 pub struct Forwarded;
@@ -45,6 +46,14 @@ fn is_promising(cx: &mut Cx<'_, Forwarded>, live: &Live, slot: Site) -> bool {
     is_passed && is_written && !is_captured
 }
 
+/// The objects that a parameter may point into, unless the writes through it are not followed.
+fn objects<'m>(cx: &mut Cx<'m, Forwarded>, parameter: Argument) -> Cow<'m, <Objects as Attribute>::State> {
+    match cx.peek::<Objects>(parameter) {
+        all if all.is_worst() || !cx.peek::<ArgumentAccesses<false>>(parameter).is_worst() => all,
+        _ => Cow::Owned(Lattice::worst()),
+    }
+}
+
 /// The value that a load gives from each of `objects`. It is unreached while any of them has no access yet.
 fn value_of(cx: &mut Cx<'_, Forwarded>, load: Site, size: u32, objects: &[(Object, i64)]) -> Flat<Value> {
     let (ty, mut found, mut is_waiting) = (cx.program()[load].ty, Flat::Unreached, false);
@@ -72,6 +81,7 @@ impl Attribute for Forwarded {
     type Key = FunctionId;
     type State = CommonSet<(InstId, Value)>;
     const NAME: &'static str = "forwarded";
+    const IS_LIGHT: bool = true;
 
     fn reads(reads: &mut Reads<'_>) {
         // An object's accesses fall once, from none to all, as they read only lower strata.
@@ -94,29 +104,31 @@ impl Attribute for Forwarded {
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {
-        let (module, live) = (cx.program(), cx.peek::<Liveness>(function));
-        let (body, has_callers) = (&module[function].body, known_callers(module, function).is_some());
-        let (mut slots, mut forwarded, mut is_waiting) = (FxHashMap::default(), Vec::new(), false);
+        let (module, body) = (cx.program(), &cx.program()[function].body);
+        let parameters = 0..known_callers(module, function).map_or(0, |_| module[function].parameters.len());
+        let parameters: SmallVec<[_; 8]> =
+            parameters.map(|index| objects(cx, function.argument(index))).collect();
+        let is_followed = |&(_, value): &(InstId, Value)| matches!(value, Value::Global { id, .. } if <GlobalAccesses>::applies(module, id));
         let pointers = module.digest::<Pointers>(function);
+        if parameters.iter().all(|objects| objects.is_worst())
+            && !pointers.has_stack()
+            && !body.references().iter().any(is_followed)
+        {
+            return [].into_iter().collect();
+        }
         module.warm_bodies(&[function]);
-        let mut parameters: SmallVec<[Option<<Objects as Attribute>::State>; 8]> =
-            smallvec::smallvec![None; module[function].parameters.len()];
+        let live = cx.peek::<Liveness>(function);
+        let (mut slots, mut forwarded, mut is_waiting) = (FxHashMap::default(), Vec::new(), false);
         for (id, inst) in body.insts() {
             let Op::Load(access) = inst.op else { continue };
-            let trace = pointers.trace(module, body.operands(id)[0]);
-            let (Some(root), Some(offset)) = (trace.root(), trace.offset.exact()) else { continue };
+            let Some((root, offset)) = pointers.trace(module, body.operands(id)[0]).place() else { continue };
             let objects: SmallVec<[_; 2]> = match root {
-                Root::Argument(index) if has_callers => {
-                    let argument = function.argument(index as usize);
-                    let get = || match cx.peek::<ArgumentAccesses<false>>(argument).is_worst() {
-                        true => Lattice::worst(),
-                        false => cx.get::<Objects>(argument),
-                    };
-                    let Some(objects) = parameters[index as usize].get_or_insert_with(get).members() else {
-                        continue;
-                    };
-                    objects.iter().map(|&(object, start)| (object, start + offset)).collect()
-                }
+                Root::Argument(index) => match parameters.get(index as usize).and_then(|all| all.members()) {
+                    Some(objects) => {
+                        objects.iter().map(|&(object, start)| (object, start + offset)).collect()
+                    }
+                    None => continue,
+                },
                 Root::Global(global) if <GlobalAccesses>::applies(module, global) => {
                     smallvec::smallvec![(Object::Global(global), offset)]
                 }

@@ -39,8 +39,7 @@ impl Object {
 /// The root of a pointer and its distance from it, if both are always the same.
 #[inline]
 pub(super) fn place(module: &Module, function: FunctionId, pointer: Value) -> Option<(Root, i64)> {
-    let trace = module.digest::<Pointers>(function).trace(module, pointer);
-    Some((trace.root()?, trace.offset.exact()?))
+    module.digest::<Pointers>(function).trace(module, pointer).place()
 }
 
 /// The objects that a parameter may point into, each with the offset; LLVM's `AAUnderlyingObjects`.

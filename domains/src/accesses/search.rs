@@ -7,7 +7,7 @@
 
 use super::objects::place;
 use super::{Effect, Forwarded, Object, Reachable, Span};
-use crate::function::{NoSync, call_effects};
+use crate::function::{HasHiddenLoops, NoSync, call_effects};
 use crate::pointer::Root;
 use crate::values::{Liveness, known_callers};
 use optimist_framework::Cx;
@@ -43,19 +43,18 @@ pub(super) struct Search<'a, 'm> {
     load: Site,
     wanted: Wanted,
     /// The writes that overlap the wanted bytes, and the calls that lead to writes.
-    spans: SmallVec<[Span; 8]>,
+    spans: &'a [Span],
     found: Option<Value>,
     steps: u32,
 }
 
-impl<'a, 'm> Search<'a, 'm> {
+impl<'m> Search<'_, 'm> {
     /// The constant, or the value of the load's function, that the load gives whenever it reads `wanted`.
-    pub fn run(cx: &'a mut Cx<'m, Forwarded>, load: Site, wanted: Wanted, all: &[Span]) -> Option<Value> {
+    pub fn run(cx: &mut Cx<'m, Forwarded>, load: Site, wanted: Wanted, all: &[Span]) -> Option<Value> {
         let module = cx.program();
         let matters = |span: &&Span| span.effect != Effect::Read && span.overlaps(wanted.offset, wanted.size);
-        let writes: SmallVec<_> = all.iter().filter(matters).copied().collect();
-        let mut search =
-            Search { cx, module, load, wanted, spans: writes.clone(), found: None, steps: STEPS };
+        let spans: SmallVec<[Span; 8]> = all.iter().filter(matters).copied().collect();
+        let mut search = Search { cx, module, load, wanted, spans: &spans, found: None, steps: STEPS };
         if search.in_any_order().is_none() {
             // The search can only end at a constant, or at a store of the load's own function.
             let is_promising = |span: Span| match span.effect {
@@ -66,7 +65,7 @@ impl<'a, 'm> Search<'a, 'm> {
                 }),
                 _ => false,
             };
-            writes.into_iter().any(is_promising).then_some(())?;
+            spans.iter().copied().any(is_promising).then_some(())?;
             let place = place(module, load.function, module[load.function].body.operands(load.inst)[0]);
             search.found = None;
             search.outward(Scope { function: load.function, place, depth: 0 }, load.inst)?;
@@ -80,7 +79,7 @@ impl<'a, 'm> Search<'a, 'm> {
                 self.module[global].initial_value(self.wanted.offset.try_into().ok()?, self.wanted.ty)?,
             )?;
         }
-        for span in self.spans.clone() {
+        for &span in self.spans {
             if let Effect::Write(site) = span.effect {
                 let value = self.written(site, span).filter(|value| !value.is_local())?;
                 self.add(value)?;
@@ -153,10 +152,20 @@ impl<'a, 'm> Search<'a, 'm> {
             self.module[scope.function].is_editable().then(|| self.cx.peek::<Liveness>(scope.function))?;
         let mut pending: SmallVec<[_; 8]> = ends.iter().map(|&end| (body[end].block, end.0)).collect();
         let (mut seen, mut reaches_entry) = (SmallVec::<[BlockId; 16]>::new(), false);
+        // Only the instructions that the spans name can write to a stack slot. These are their numbers modulo 128.
+        let is_private = matches!(self.wanted.object, Object::Stack(_))
+            && !self.module.digest::<HasHiddenLoops>(scope.function).0;
+        let listed = self.spans.iter().fold(0u128, |all, span| match span.effect {
+            Effect::Write(site) | Effect::Handed(site) if site.function == scope.function => {
+                all | 1 << (site.inst.0 % 128)
+            }
+            _ => all,
+        });
         'blocks: while let Some((block, end)) = pending.pop() {
             for inst in (body.span(block).start..end).rev().map(InstId) {
                 self.steps = self.steps.checked_sub(1)?;
                 let may_matter = match body[inst].op {
+                    Op::Store(_) | Op::Call | Op::Invoke if is_private => listed & 1 << (inst.0 % 128) != 0,
                     Op::Load(access) => !access.is_simple(),
                     op => matches!(
                         op,
@@ -207,10 +216,7 @@ impl<'a, 'm> Search<'a, 'm> {
 
     fn passes_write(&mut self, scope: Scope, site: Site, address: usize) -> Option<bool> {
         let mut passes = true;
-        for index in 0..self.spans.len() {
-            let Some(span) = Some(self.spans[index]).filter(|span| span.effect == Effect::Write(site)) else {
-                continue;
-            };
+        for &span in self.spans.iter().filter(|span| span.effect == Effect::Write(site)) {
             let value = self.written(site, span)?;
             let pointer = self.module[site.function].body.operands(site.inst)[address];
             let start = scope

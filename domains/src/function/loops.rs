@@ -167,3 +167,12 @@ pub(super) fn endless_loop(body: &Body, live: &Live) -> Option<InstId> {
     }
     None
 }
+
+/// The function calls something that returns twice, which makes loops that its blocks do not show.
+pub(crate) struct HasHiddenLoops(pub bool);
+
+impl Digest for HasHiddenLoops {
+    fn scan(module: &Module, function: FunctionId) -> Self {
+        HasHiddenLoops(module.calls(function).any(|call| call.has(Flags::RETURNS_TWICE)))
+    }
+}

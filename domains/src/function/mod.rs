@@ -18,6 +18,7 @@ mod willreturn;
 
 pub use call_edges::{CallEdges, Edges};
 pub use convergent::NonConvergent;
+pub(crate) use loops::HasHiddenLoops;
 pub use memory::{MemoryEffects, call_effects};
 pub use mustprogress::MustProgress;
 pub use nofree::{NoFree, may_free};

@@ -3,7 +3,8 @@
 //! Low bits of a sum, a product or a bitwise operation depend only on low bits of its operands, so wrapping
 //! does no harm. No more bits are claimed than a value has, so neither does extending it.
 
-use optimist_ir::{BinaryOp, Body, CastOp, InstId, Op, Type, Value};
+use crate::values::arithmetic::step_of;
+use optimist_ir::{BinaryOp, Body, CastOp, Op, Type, Value};
 
 /// How many operations are looked through.
 const DEPTH: u32 = 5;
@@ -84,7 +85,7 @@ impl LowBits {
             Op::Select => of(1).either(of(2)),
             Op::Phi if operands.len() == 2 => [0, 1]
                 .into_iter()
-                .find_map(|back| Some((1 - back, step(body, inst, operands[back])?)))
+                .find_map(|back| Some((1 - back, step_of(body, inst, operands[back])?)))
                 .map_or_else(
                     || of(0).either(of(1)),
                     |(start, step)| of(start).at_most(Self::within(body, step, depth - 1).zeros()),
@@ -92,16 +93,6 @@ impl LowBits {
             _ => LowBits::ANY,
         };
         found.at_most(bits.into())
-    }
-}
-
-/// What is added to or taken from a phi to give `next`.
-fn step(body: &Body, phi: InstId, next: Value) -> Option<Value> {
-    let next = next.inst()?;
-    match (body[next].op, body.operands(next)) {
-        (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[own, step]) if own == Value::Inst(phi) => Some(step),
-        (Op::Binary(BinaryOp::Add), &[step, own]) if own == Value::Inst(phi) => Some(step),
-        _ => None,
     }
 }
 

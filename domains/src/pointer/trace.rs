@@ -5,6 +5,7 @@
 
 use super::low_bits::LowBits;
 use crate::ports::Returned;
+use fixedbitset::FixedBitSet;
 use optimist_framework::Facts;
 use optimist_framework::lattice::Flat;
 use optimist_ir::*;
@@ -138,6 +139,12 @@ impl Trace {
         if let Roots::One(root) = self.roots { Some(root) } else { None }
     }
 
+    /// The root and the distance from it, if both are always the same.
+    #[inline]
+    pub fn place(&self) -> Option<(Root, i64)> {
+        self.root().zip(self.offset.exact())
+    }
+
     /// The parameter and the distance from it, if both are always the same and no cast lies between.
     #[inline]
     pub fn in_argument(&self) -> Option<(usize, i64)> {
@@ -150,6 +157,7 @@ impl Trace {
 pub struct Pointers {
     traces: Vec<Trace>,
     sets: Vec<SmallVec<[Root; 4]>>,
+    has_stack: bool,
 }
 
 impl Pointers {
@@ -160,6 +168,12 @@ impl Pointers {
             (Value::Inst(inst), Trace { roots: Roots::None, .. }) => Trace::at(Root::Inst(inst)),
             (_, trace) => trace,
         }
+    }
+
+    /// Whether any trace has a [stack slot](Root::Stack) for a root.
+    #[inline]
+    pub fn has_stack(&self) -> bool {
+        self.has_stack
     }
 
     /// The roots of a trace.
@@ -199,7 +213,10 @@ impl Pointers {
             |trace: Trace| Trace { steps: trace.steps - Steps::SAME_SPACE - Steps::LEAVES_NULL, ..trace };
         match body[inst].op {
             Op::Gep => advance(self.so_far(module, operands[0]), &module[function], inst),
-            Op::Alloca { .. } => Trace::at(Root::Stack(inst)),
+            Op::Alloca { .. } => {
+                self.has_stack = true;
+                Trace::at(Root::Stack(inst))
+            }
             Op::Cast(CastOp::AddressSpace) => cast(self.so_far(module, operands[0])),
             Op::Cast(CastOp::Bit) if module.type_of(function, operands[0]).is_pointer() => {
                 self.so_far(module, operands[0])
@@ -290,19 +307,26 @@ fn advance(base: Trace, function: &Function, inst: InstId) -> Trace {
 impl Digest for Pointers {
     fn scan(module: &Module, function: FunctionId) -> Self {
         let (body, cfg) = (&module[function].body, module[function].body.cfg());
-        let mut pointers = Pointers { traces: vec![Trace::UNREACHED; body.len()], sets: Vec::new() };
-        let all = cfg
-            .order()
-            .iter()
-            .flat_map(|&block| body.block(block))
-            .filter(|&inst| body[inst].ty.is_pointer());
-        // Only what depends on a phi can change in a later pass.
-        let mut varying = Vec::new();
-        for inst in all {
-            pointers.traces[inst.index()] = pointers.step(module, function, inst);
-            let is_varying = matches!(body[inst].op, Op::Phi)
-                || !varying.is_empty() && !matches!(body[inst].op, Op::Load(_));
-            varying.extend((is_varying && cfg.has_cycle()).then_some(inst));
+        let mut pointers =
+            Pointers { traces: vec![Trace::UNREACHED; body.len()], sets: Vec::new(), has_stack: false };
+        // Only what is computed from a phi can change in a later pass.
+        let (mut varying, mut varies) = (Vec::new(), FixedBitSet::new());
+        for &block in cfg.order() {
+            for inst in body.block(block).filter(|&inst| body[inst].ty.is_pointer()) {
+                pointers.traces[inst.index()] = pointers.step(module, function, inst);
+                let follows =
+                    |operand: &Value| operand.inst().is_some_and(|inst| varies.contains(inst.index()));
+                let is_varying = match body[inst].op {
+                    Op::Phi => cfg.has_cycle(),
+                    Op::Load(_) => false,
+                    _ => !varying.is_empty() && body.operands(inst).iter().take(3).any(follows),
+                };
+                if is_varying {
+                    varying.push(inst);
+                    varies.grow(body.len());
+                    varies.insert(inst.index());
+                }
+            }
         }
         for pass in 1.. {
             let mut changed = false;
@@ -323,7 +347,7 @@ impl Digest for Pointers {
     }
 
     fn warm(&self) {
-        optimist_framework::warm(&self.traces, |trace| trace.steps);
+        optimist_framework::warm(&self.traces);
     }
 }
 

@@ -4,7 +4,7 @@
 
 use super::{Integers, Values};
 use optimist_framework::Lattice;
-use optimist_ir::{BinaryOp, CastOp, Predicate, Value};
+use optimist_ir::{BinaryOp, Body, CastOp, InstId, Op, Predicate, Value};
 
 /// Operands with at most this many members are worked through one by one.
 const FEW: u32 = 4;
@@ -122,5 +122,15 @@ pub fn compare(predicate: Predicate, a: Integers, b: Integers) -> Option<bool> {
         Predicate::Ugt => less(unsigned(b), unsigned(a)),
         Predicate::Uge => less(unsigned(a), unsigned(b)).map(|is| !is),
         Predicate::Ule => less(unsigned(b), unsigned(a)).map(|is| !is),
+    }
+}
+
+/// What is added to or taken from a phi to give `next`.
+pub(crate) fn step_of(body: &Body, phi: InstId, next: Value) -> Option<Value> {
+    let next = next.inst()?;
+    match (body[next].op, body.operands(next)) {
+        (Op::Binary(BinaryOp::Add | BinaryOp::Sub), &[own, step]) if own == Value::Inst(phi) => Some(step),
+        (Op::Binary(BinaryOp::Add), &[step, own]) if own == Value::Inst(phi) => Some(step),
+        _ => None,
     }
 }

@@ -266,11 +266,27 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
         if new != old {
             if matches!(op, Op::Phi) && handle >= FIRST {
                 self.known[handle as usize].1 = growth.saturating_add(1);
-                new = if growth + 1 < GROWTH { new } else { old.widen(&new) };
+                new = if growth + 1 < GROWTH && !self.is_counter(inst) { new } else { old.widen(&new) };
             }
             self.set(inst.index(), new);
             self.body.users(Value::Inst(inst)).iter().for_each(|&user| self.spoil(user));
         }
+    }
+
+    /// The values of a phi that arrive by a live edge.
+    #[inline]
+    fn arriving(&self, phi: InstId) -> impl Iterator<Item = Value> {
+        let block = self.body[phi].block;
+        let is_live =
+            move |from: BlockId| self.open.contains(from.index()) || self.edges.contains(&(from, block));
+        self.body.incoming(phi).filter(move |&(_, from)| is_live(from)).map(|(value, _)| value)
+    }
+
+    /// Whether a phi moves by a constant each time round a loop, and so would only go on growing.
+    fn is_counter(&self, phi: InstId) -> bool {
+        let mut steps =
+            self.arriving(phi).filter_map(|next| arithmetic::step_of(self.body, phi, next)?.signed());
+        steps.any(|step| step != 0)
     }
 
     #[inline(always)]
@@ -361,11 +377,8 @@ impl<'m, F: Facts<'m, Module>> Evaluator<'_, 'm, F> {
             (Op::Gep, _) => self.address(id),
             (Op::Call | Op::Invoke, _) => self.call(id),
             (Op::Phi, _) => {
-                let is_live = |from: BlockId| {
-                    self.open.contains(from.index()) || self.edges.contains(&(from, inst.block))
-                };
                 let (mut all, mut last) = (Values::None, None);
-                for (value, _) in self.body.incoming(id).filter(|&(_, from)| is_live(from)) {
+                for value in self.arriving(id) {
                     if self.handle(value) == Some(ANY) || all.is_worst() {
                         return Values::Any;
                     }

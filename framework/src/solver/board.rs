@@ -5,7 +5,7 @@
 //! the same type of key lie side by side, so that all facts of one function share a cache line or two.
 
 use super::column::Column;
-use crate::{Key, Lattice};
+use crate::{Key, Lattice, warm};
 use rustc_hash::FxHashMap;
 use std::any::Any;
 use std::ops::Range;
@@ -156,14 +156,15 @@ impl Board {
         Arc::ptr_eq(&self.table, &other.table)
     }
 
-    /// Loads the cells of some keys, those of the other kinds in the table included.
+    /// Loads the stored states of some keys, and perhaps their cells, with those of the other kinds in the table.
     #[inline]
-    pub fn warm(&self, keys: Range<usize>) {
-        let cells = self
-            .table
-            .get()
-            .and_then(|table| table.dense.get(keys.start * self.stride..keys.end * self.stride));
-        crate::warm(cells.unwrap_or_default(), Cell::word);
+    pub fn warm<S: Lattice>(&self, keys: impl Iterator<Item = Range<usize>>, with_cells: bool) {
+        let cells = self.table.get().filter(|_| with_cells).map_or(&[][..], |table| &table.dense);
+        let stored = self.states::<S>().map_or(&[][..], |states| &states.dense);
+        for keys in keys.take_while(|_| cells.len() + stored.len() > 0) {
+            cells.get(keys.start * self.stride..keys.end * self.stride).inspect(|cells| warm(cells));
+            stored.get(keys).inspect(|states| warm(states));
+        }
     }
 
     #[inline]
@@ -194,8 +195,12 @@ impl Board {
         })
     }
 
+    fn states<S: Lattice>(&self) -> Option<&Paged<OnceLock<S>>> {
+        self.stored.get()?.downcast_ref()
+    }
+
     fn stored<S: Lattice>(&self, key: u32) -> Option<&S> {
-        self.stored.get()?.downcast_ref::<Paged<OnceLock<S>>>()?.find(key as usize)?.get()
+        self.states::<S>()?.find(key as usize)?.get()
     }
 
     /// Makes a node final. Only a known answer may be written twice.

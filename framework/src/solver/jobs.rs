@@ -6,12 +6,10 @@
 
 use super::board::{Horizon, Stamp};
 use super::tile::Tile;
+use crate::workers::wait_until;
 use crate::{Counts, Node};
 use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
-
-/// A waiting thread looks this often before it starts to offer its core to others.
-const SPINS: u32 = 200;
 
 /// One tile's share of one step.
 pub(crate) struct Job<Place> {
@@ -23,9 +21,7 @@ pub(crate) struct Job<Place> {
 /// What a job brings back.
 pub(crate) struct Outcome<Place> {
     pub tile: Box<Tile<Place>>,
-    pub thread: usize,
-    /// For each kind of the stratum.
-    pub counts: Vec<Counts>,
+    pub counts: Counts,
     /// In a traced solve, the time of each kind of the stratum, and when the last rule ended.
     pub times: Option<(Vec<Duration>, Instant)>,
     /// After a panic, the node whose rule was running, and the message.
@@ -50,10 +46,7 @@ impl<'a, Place> Jobs<'a, Place> {
     ) -> Option<&'a Tile<Place>> {
         let stamp = Some(self.stamps[tile as usize]).filter(|&stamp| stamp < horizon.step)?;
         let job = &self.all[stamp.checked_sub(self.all[0].horizon.own)? as usize];
-        let mut spins = 0..SPINS;
-        while job.outcome.get().is_none() && !is_settled() {
-            spins.next().map_or_else(std::thread::yield_now, |_| std::hint::spin_loop());
-        }
+        wait_until(|| job.outcome.get().is_some() || is_settled());
         Some(&job.outcome.get()?.tile)
     }
 }

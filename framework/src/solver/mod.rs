@@ -16,7 +16,7 @@ pub(crate) mod tile;
 
 use crate::schedule::Schedule;
 use crate::{Attribute, Cause, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
-use crate::{Statistics, Stop, Trace, Workers};
+use crate::{Statistics, Stop, ThreadUse, Trace, Workers};
 use board::{Horizon, KNOWN, Stamp};
 use jobs::{Job, Jobs, Outcome};
 use run::{Roots, Run};
@@ -74,7 +74,7 @@ struct Sweep<'p, P: Program> {
     /// The tiles with discarded nodes.
     parked: BTreeSet<u32>,
     /// The tiles that ran since the stratum was last quiet.
-    touched: BTreeSet<u32>,
+    touched: Vec<u32>,
     /// The direction, and the first tile in that direction that it has not passed.
     cursor: Option<(Flow, u32)>,
 }
@@ -91,8 +91,8 @@ pub struct Solver<'p, P: Program> {
     stamps: Vec<Stamp>,
     budget: u64,
     statistics: Statistics,
-    /// By kind.
-    counts: Vec<Counts>,
+    /// By thread, and then by kind.
+    counts: Vec<Mutex<Vec<Counts>>>,
     trace: Option<Trace>,
 }
 
@@ -111,7 +111,7 @@ impl<'p, P: Program> Solver<'p, P> {
                 barriers: 0,
                 dirty: BTreeSet::new(),
                 parked: BTreeSet::new(),
-                touched: BTreeSet::new(),
+                touched: Vec::new(),
                 cursor: None,
             }
         };
@@ -123,7 +123,7 @@ impl<'p, P: Program> Solver<'p, P> {
             sweeps: (0..store.strata.iter().max().map_or(0, |top| top + 1)).map(sweep).collect(),
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
             statistics: Statistics { tiles: store.schedule.waves.len(), ..Statistics::default() },
-            counts: vec![Counts::default(); registry.kinds.len()],
+            counts: Vec::new(),
             trace: None,
             store,
         }
@@ -132,7 +132,7 @@ impl<'p, P: Program> Solver<'p, P> {
     /// Makes the solve record a [`Trace`], which costs two readings of the clock for each update.
     #[must_use]
     pub fn traced(self) -> Self {
-        let kind_times = vec![Duration::ZERO; self.counts.len()];
+        let kind_times = vec![Duration::ZERO; self.store.strata.len()];
         Self { trace: Some(Trace { kind_times, ..Trace::default() }), ..self }
     }
 
@@ -177,8 +177,10 @@ impl<'p, P: Program> Solver<'p, P> {
         }
         let (Roots { makers, tables, scans }, boards) = (&mut self.sweeps[stratum].roots, &self.store.boards);
         for read in self.store.registry.reads(kind).chain([kind]) {
-            if !tables.iter().any(|other| boards[other.index()].shares_table(&boards[read.index()])) {
-                tables.push(read);
+            if tables.iter().all(|other| other.0 != read) {
+                let shares =
+                    |other: &(KindId, _)| boards[other.0.index()].shares_table(&boards[read.index()]);
+                tables.push((read, !tables.iter().any(shares)));
             }
         }
         *scans |= !A::IS_LIGHT;
@@ -196,26 +198,30 @@ impl<'p, P: Program> Solver<'p, P> {
 
     /// Runs until every rule is satisfied or the budget ends.
     pub fn solve(mut self, workers: &Workers) -> Result<Solution<'p, P>, SolveError> {
-        let mut threads = vec![vec![0; workers.threads()]; self.counts.len()];
-        workers.install(|| {
-            let mut current = None;
-            while let Some(stratum) = self.next_stratum(current) {
-                current = Some(stratum);
-                if self.statistics.total.work() >= self.budget {
-                    self.cut();
-                    break;
-                }
-                let start = Instant::now();
-                let jobs = self.run_steps(stratum, workers);
-                self.barrier(stratum, jobs, start, &mut threads)?;
+        let none = vec![Counts::default(); self.store.strata.len()];
+        self.counts = (0..workers.threads()).map(|_| Mutex::new(none.clone())).collect();
+        let mut current = None;
+        while let Some(stratum) = self.next_stratum(current) {
+            current = Some(stratum);
+            if self.statistics.total.work() >= self.budget {
+                self.cut(workers);
+                break;
             }
-            Ok(())
-        })?;
-        let registry = self.store.registry;
-        let used = || registry.kinds().filter(|kind| self.counts[kind.index()].nodes > 0);
-        self.statistics.kinds = used().map(|kind| (registry.name(kind), self.counts[kind.index()])).collect();
-        let thread_use =
-            used().map(|kind| (registry.name(kind), std::mem::take(&mut threads[kind.index()]))).collect();
+            let start = Instant::now();
+            let jobs = self.run_steps(stratum, workers);
+            self.barrier(stratum, jobs, start, workers)?;
+        }
+        let counts: Vec<_> = self.counts.into_iter().flat_map(Mutex::into_inner).collect();
+        let (registry, mut thread_use) = (self.store.registry, ThreadUse::new());
+        for kind in registry.kinds() {
+            let each = counts.iter().map(|counts| counts[kind.index()]);
+            let sum: Counts = each.clone().sum();
+            if sum.nodes > 0 {
+                self.statistics.total.cut += sum.cut;
+                self.statistics.kinds.insert(registry.name(kind), sum);
+                thread_use.insert(registry.name(kind), each.map(|counts| counts.updates).collect());
+            }
+        }
         Ok(Solution {
             store: self.store,
             tiles: self.tiles,
@@ -266,7 +272,6 @@ impl<'p, P: Program> Solver<'p, P> {
         let wave = schedule.waves[tile as usize].clone();
         sweep.cursor = Some((flow, if flow == Flow::Up { wave.start } else { wave.end - 1 }));
         let mut tiles: Vec<u32> = sweep.dirty.extract_if(wave, |_| true).collect();
-        sweep.touched.extend(&tiles);
         tiles.sort_by_key(|&tile| std::cmp::Reverse(schedule.weights[tile as usize]));
         Some(tiles)
     }
@@ -302,7 +307,10 @@ impl<'p, P: Program> Solver<'p, P> {
             let result = catch_unwind(AssertUnwindSafe(|| run.until_quiet(roots, *flow, left / steps)));
             let failure = result.err().map(|panic| (run.culprit(), panic_message(&*panic)));
             let Run { counts, clock: times, .. } = run;
-            job.outcome.get_or_init(|| Outcome { tile, thread: workers.current(), counts, times, failure });
+            if let Ok(mut all) = self.counts[workers.current()].lock() {
+                kinds.iter().zip(&counts).for_each(|(kind, &counts)| all[kind.index()] += counts);
+            }
+            job.outcome.get_or_init(|| Outcome { tile, counts: counts.into_iter().sum(), times, failure });
         };
         if all.len() == 1 || pending < LIGHT_STEP {
             all.iter().for_each(work);
@@ -318,12 +326,11 @@ impl<'p, P: Program> Solver<'p, P> {
         stratum: usize,
         jobs: Vec<Job<P::Place>>,
         mut start: Instant,
-        threads: &mut [Vec<u64>],
+        workers: &Workers,
     ) -> Result<(), SolveError> {
         let mut outboxes = Vec::with_capacity(jobs.len());
         for Job { horizon, outcome, .. } in jobs {
-            let Outcome { mut tile, thread, counts, times, failure } =
-                outcome.into_inner().expect("each job ran");
+            let Outcome { mut tile, counts, times, failure } = outcome.into_inner().expect("each job ran");
             if let Some((culprit, message)) = failure {
                 let (Store { program, registry, .. }, Some(node)) = (&self.store, culprit) else {
                     std::panic::resume_unwind(Box::new(message))
@@ -331,16 +338,8 @@ impl<'p, P: Program> Solver<'p, P> {
                 let (attribute, position) = (registry.name(node.kind), registry.label(program, node));
                 return Err(SolveError { attribute, position, message });
             }
-            let (sweep, mut sum) = (&mut self.sweeps[stratum], Counts::default());
-            for (kind, counts) in
-                sweep.kinds.iter().zip(counts).filter(|(_, counts)| counts.work() + counts.nodes > 0)
-            {
-                threads[kind.index()][thread] += counts.updates;
-                self.counts[kind.index()] += counts;
-                sum += counts;
-            }
-            let is_new_step = horizon.step == horizon.own;
-            self.statistics.add(is_new_step.then_some(stratum), sum);
+            let (sweep, is_new_step) = (&mut self.sweeps[stratum], horizon.step == horizon.own);
+            self.statistics.add(is_new_step.then_some(stratum), counts);
             if let Some((trace, (times, end))) = self.trace.as_mut().zip(times) {
                 sweep.kinds.iter().zip(times).for_each(|(kind, time)| trace.kind_times[kind.index()] += time);
                 let slots: BTreeSet<_> = tile.changed.iter().collect();
@@ -350,7 +349,8 @@ impl<'p, P: Program> Solver<'p, P> {
             }
             publish(&mut self.store, &mut tile);
             outboxes.push(std::mem::take(&mut tile.outbox));
-            let (id, agenda) = (tile.id, &tile.agendas[stratum]);
+            let (id, agenda) = (tile.id, &mut tile.agendas[stratum]);
+            sweep.touched.extend((!std::mem::replace(&mut agenda.has_run, true)).then_some(id));
             sweep.dirty.extend((agenda.pending() > 0).then_some(id));
             sweep.parked.extend((!agenda.parked.is_empty()).then_some(id));
             self.tiles[id as usize] = Some(tile);
@@ -363,13 +363,13 @@ impl<'p, P: Program> Solver<'p, P> {
             }
         }
         if self.sweeps[stratum].dirty.is_empty() && self.sweeps[stratum].parked.is_empty() {
-            self.close(stratum, Stop::Fixpoint);
+            self.close(stratum, Stop::Fixpoint, workers);
         }
         self.trace.iter_mut().for_each(|trace| trace.add(false, start.elapsed(), []));
         Ok(())
     }
 
-    fn wake(&mut self, stratum: usize, watcher: Watcher<P::Place>) {
+    fn wake(&mut self, stratum: usize, watcher: Watcher) {
         if self.tile(watcher.tile).enqueue(stratum, watcher.task) {
             self.sweeps[stratum].dirty.insert(watcher.tile);
         }
@@ -377,7 +377,7 @@ impl<'p, P: Program> Solver<'p, P> {
 
     /// A subscription waits on the owner's agenda without making it dirty: the target cannot fall
     /// until the owner runs anyway. It may have fallen in the very step in which it was read, though.
-    fn subscribe(&mut self, stratum: usize, mut subscription: Subscription<P::Place>) {
+    fn subscribe(&mut self, stratum: usize, mut subscription: Subscription) {
         let owner = self.store.tile(subscription.unit as usize);
         let word = self.store.word(subscription.target);
         match word.slot().map(|slot| self.tile(owner).entries[slot as usize]) {
@@ -397,43 +397,68 @@ impl<'p, P: Program> Solver<'p, P> {
     }
 
     /// Makes all nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
-    fn close(&mut self, stratum: usize, stop: Stop) {
-        let (sweep, Store { program, registry, boards, .. }) = (&mut self.sweeps[stratum], &mut self.store);
-        sweep.barriers = 0;
+    fn close(&mut self, stratum: usize, stop: Stop, workers: &Workers) {
+        let (sweep, store) = (&mut self.sweeps[stratum], &self.store);
+        let mut tiles = Vec::new();
         for id in std::mem::take(&mut sweep.touched) {
             let Some(tile) = &mut self.tiles[id as usize] else { continue };
-            tile.agendas[stratum].subscriptions = Vec::new();
-            tile.agendas[stratum].tasks = Default::default();
-            for slot in std::mem::take(&mut tile.agendas[stratum].open) {
-                let node = tile.entries[slot as usize].node;
-                let (rule, board) = (registry.rule(node), &boards[node.kind.index()]);
-                if std::mem::replace(&mut tile.entries[slot as usize].is_final, true) {
-                    continue;
-                }
-                if stop == Stop::Fixpoint {
-                    rule.settle(program, board, node.key, self.stamp, tile.state(slot));
-                } else {
-                    let mut worst = rule.column();
-                    let row = worst.push_best();
-                    worst.set_worst(row);
-                    rule.settle(program, board, node.key, self.stamp, Some(worst.state(row)));
-                    let reason = "was unfinished when the work budget ended";
-                    tile.blame(slot, &[Cause { reason, place: None, via: None }]);
-                    self.counts[node.kind.index()].cut += 1;
-                }
-            }
-            tile.tidy();
+            tile.agendas[stratum].has_run = false;
+            tiles.extend(
+                self.tiles[id as usize]
+                    .take_if(|tile| !tile.agendas[stratum].open.is_empty())
+                    .map(Mutex::new),
+            );
         }
-        self.stamp += 1;
-        sweep.kinds.iter().for_each(|kind| boards[kind.index()].clear_drafts());
+        workers.for_each(&tiles, |tile| {
+            if let (Ok(mut tile), Ok(mut counts)) = (tile.lock(), self.counts[workers.current()].lock()) {
+                settle(store, &mut tile, stratum, self.stamp, stop, &mut counts);
+            }
+        });
+        for tile in tiles.into_iter().flat_map(Mutex::into_inner) {
+            let id = tile.id as usize;
+            self.tiles[id] = Some(tile);
+        }
+        (self.stamp, sweep.barriers) = (self.stamp + 1, 0);
+        sweep.kinds.iter().for_each(|kind| self.store.boards[kind.index()].clear_drafts());
     }
 
     /// Ends soundly without a fixpoint. A final node has read only final nodes, so it stands.
-    fn cut(&mut self) {
-        (0..self.sweeps.len()).for_each(|stratum| self.close(stratum, Stop::Budget));
-        self.statistics.total.cut = self.counts.iter().map(|counts| counts.cut).sum();
+    fn cut(&mut self, workers: &Workers) {
+        (0..self.sweeps.len()).for_each(|stratum| self.close(stratum, Stop::Budget, workers));
         self.statistics.stop = Stop::Budget;
     }
+}
+
+/// One tile's share of [`Solver::close`].
+fn settle<P: Program>(
+    store: &Store<'_, P>,
+    tile: &mut Tile<P::Place>,
+    stratum: usize,
+    stamp: Stamp,
+    stop: Stop,
+    counts: &mut [Counts],
+) {
+    tile.agendas[stratum].subscriptions = Vec::new();
+    tile.agendas[stratum].tasks = Default::default();
+    for slot in std::mem::take(&mut tile.agendas[stratum].open) {
+        let node = tile.entries[slot as usize].node;
+        let (rule, board) = (store.registry.rule(node), &store.boards[node.kind.index()]);
+        if std::mem::replace(&mut tile.entries[slot as usize].is_final, true) {
+            continue;
+        }
+        if stop == Stop::Fixpoint {
+            rule.settle(store.program, board, node.key, stamp, tile.state(slot));
+        } else {
+            let mut worst = rule.column();
+            let row = worst.push_best();
+            worst.set_worst(row);
+            rule.settle(store.program, board, node.key, stamp, Some(worst.state(row)));
+            let reason = "was unfinished when the work budget ended";
+            tile.blame(slot, &[Cause { reason, place: None, via: None }]);
+            counts[node.kind.index()].cut += 1;
+        }
+    }
+    tile.tidy();
 }
 
 /// Shows other tiles the states that fell and may fall further.

@@ -27,8 +27,8 @@ type Maker<'p, P> = Box<dyn Fn(&mut Run<'_, P>, usize) + Send + Sync + 'p>;
 /// The roots that a stratum has in every unit.
 pub(crate) struct Roots<'p, P: Program> {
     pub makers: Vec<Maker<'p, P>>,
-    /// One kind of each table of cells that their rules read.
-    pub tables: Vec<KindId>,
+    /// The kinds that their rules read, and whether each is the first of these in its table of cells.
+    pub tables: Vec<(KindId, bool)>,
     /// Whether any of their rules is not [light](Attribute::IS_LIGHT).
     pub scans: bool,
 }
@@ -55,7 +55,7 @@ pub(crate) struct Run<'a, P: Program> {
     work: u64,
     frame: Frame,
     /// Held back until the rule ends, as a discarded run must leave no trace.
-    reads: Vec<Subscription<P::Place>>,
+    reads: Vec<Subscription>,
     causes: Vec<Cause<P::Place>>,
     /// The demand that is being looked at.
     demanded: Option<Node>,
@@ -157,7 +157,7 @@ impl<'a, P: Program> Run<'a, P> {
         }
     }
 
-    fn agenda(&mut self) -> &mut Agenda<P::Place> {
+    fn agenda(&mut self) -> &mut Agenda {
         &mut self.tile.agendas[self.stratum]
     }
 
@@ -217,7 +217,7 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     /// Registers a watcher of one of our nodes, and wakes it if it has already missed a fall.
-    fn subscribe(&mut self, slot: Slot, subscription: Subscription<P::Place>) {
+    fn subscribe(&mut self, slot: Slot, subscription: Subscription) {
         let entry = self.tile.entries[slot as usize];
         let missed = entry.falls != subscription.seen;
         if missed {
@@ -228,12 +228,13 @@ impl<'a, P: Program> Run<'a, P> {
         }
     }
 
-    pub fn execute<A: Attribute<Program = P>>(&mut self, task: Task<P::Place>) {
+    pub fn execute<A: Attribute<Program = P>>(&mut self, task: Task) {
         let node = self.tile.entries[task.slot as usize].node;
         let old: A::State = or_best(self.tile.state(task.slot));
         let outer = self.begin(task.slot);
         self.work += 1;
-        let new = if let Some(cause) = task.heir {
+        let new = if let Some(heir) = task.heir {
+            let cause = self.tile.bequests[heir as usize];
             self.counts(node).inherited += 1;
             self.causes.push(cause);
             cause.via.map_or_else(|| old.clone(), |via| old.meet(&self.bequest(via)))
@@ -273,7 +274,7 @@ impl<'a, P: Program> Run<'a, P> {
     #[inline(never)]
     fn conclude<A: Attribute<Program = P>>(
         &mut self,
-        task: Task<P::Place>,
+        task: Task,
         outer: Frame,
         old: &A::State,
         mut new: A::State,
@@ -314,13 +315,7 @@ impl<'a, P: Program> Run<'a, P> {
     }
 
     /// `fell_to_worst` is `None` if the state did not fall at all.
-    fn end(
-        &mut self,
-        node: Node,
-        task: Task<P::Place>,
-        outer: Frame,
-        fell_to_worst: Option<bool>,
-    ) -> Outcome {
+    fn end(&mut self, node: Node, task: Task, outer: Frame, fell_to_worst: Option<bool>) -> Outcome {
         self.lap();
         let frame = std::mem::replace(&mut self.frame, outer);
         let (slot, reads, causes) = (frame.slot, frame.reads as usize, frame.causes as usize);
@@ -400,8 +395,11 @@ impl<P: Program> Source<P> for Run<'_, P> {
         if owner == self.tile.id {
             store.registry.rule(node).demand(self, node);
         }
+        let bequest = self.tile.bequests.len() as u32;
+        self.tile.bequests.extend(heir.filter(|_| !store.word(node).is_final(self.horizon)));
         let (seen, state) = draft(store, self.jobs, self.tile, self.horizon, node, unit)?;
-        let watcher = Watcher { tile: self.tile.id, task: Task { slot: self.frame.slot, heir } };
+        let task = Task { slot: self.frame.slot, heir: heir.map(|_| bequest) };
+        let watcher = Watcher { tile: self.tile.id, task };
         self.reads.push(Subscription { target: node, unit: unit as u32, seen, watcher });
         state
     }

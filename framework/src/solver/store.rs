@@ -64,11 +64,11 @@ impl<'p, P: Program> Store<'p, P> {
         self.boards[node.kind.index()].word(node.key)
     }
 
-    /// Loads the cells of some units. `tables` has one kind of each table that is wanted.
-    pub fn warm(&self, units: &[u32], tables: &[KindId]) {
-        for kind in tables.iter().map(|kind| kind.index()) {
-            let (rule, board) = (&self.registry.kinds[kind].rule, &self.boards[kind]);
-            units.iter().for_each(|&unit| board.warm(rule.indices(self.program, unit as usize)));
+    /// Loads the states of some units. With each kind comes whether its table of cells is wanted too.
+    pub fn warm(&self, units: &[u32], kinds: &[(KindId, bool)]) {
+        for &(kind, with_cells) in kinds {
+            let board = &self.boards[kind.index()];
+            self.registry.kinds[kind.index()].rule.warm(self.program, board, units, with_cells);
         }
     }
 

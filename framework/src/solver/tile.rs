@@ -9,53 +9,55 @@ use std::collections::VecDeque;
 /// Ends a linked list, or stands for no row.
 const END: u32 = u32::MAX;
 
-/// Something to do for a node: run its rule, or with `heir`, meet in the state that the cause names.
+/// Something to do for a node: run its rule, or with `heir`, meet in the state that [that cause](Tile::bequests) names.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Task<Place> {
+pub(crate) struct Task {
     pub slot: Slot,
-    pub heir: Option<Cause<Place>>,
+    pub heir: Option<u32>,
 }
 
 /// A wish to have `task` done in `tile` when another node falls.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Watcher<Place> {
+pub(crate) struct Watcher {
     pub tile: u32,
-    pub task: Task<Place>,
+    pub task: Task,
 }
 
 /// A read of a state that may still fall.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Subscription<Place> {
+pub(crate) struct Subscription {
     pub target: Node,
     pub unit: u32,
     /// How often the target had fallen when it was read.
     pub seen: u32,
-    pub watcher: Watcher<Place>,
+    pub watcher: Watcher,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Message<Place> {
+pub(crate) enum Message {
     /// Solve this node of a lower stratum, in this unit.
     Demand(Node, u32),
-    Subscribe(Subscription<Place>),
-    Wake(Watcher<Place>),
+    Subscribe(Subscription),
+    Wake(Watcher),
 }
 
 /// A tile's pending work in one stratum.
-pub(crate) struct Agenda<Place> {
+pub(crate) struct Agenda {
     /// The ranks of the units whose roots have yet to be created.
     pub roots: std::ops::Range<u32>,
     /// Nodes to create, each with its unit's rank.
     pub demands: Vec<(u32, Node)>,
-    pub subscriptions: Vec<Subscription<Place>>,
-    pub tasks: VecDeque<Task<Place>>,
+    pub subscriptions: Vec<Subscription>,
+    pub tasks: VecDeque<Task>,
     /// Discarded nodes, which run again once the lower strata have what they asked for.
     pub parked: Vec<Slot>,
     /// The nodes that were not final at once, since the stratum was last quiet.
     pub open: Vec<Slot>,
+    /// Whether the tile has run since then.
+    pub has_run: bool,
 }
 
-impl<Place> Agenda<Place> {
+impl Agenda {
     /// Roughly how many updates are waiting.
     pub fn pending(&self) -> usize {
         self.roots.len() + self.demands.len() + self.tasks.len()
@@ -82,12 +84,14 @@ pub(crate) struct Tile<Place> {
     pub entries: Vec<Entry>,
     /// The states of the nodes that have a row.
     columns: Vec<(KindId, Box<dyn Column>)>,
-    pub agendas: Vec<Agenda<Place>>,
-    pub outbox: Vec<Message<Place>>,
+    pub agendas: Vec<Agenda>,
+    /// Why each heir meets in a state, and which.
+    pub bequests: Vec<Cause<Place>>,
+    pub outbox: Vec<Message>,
     /// Nodes that fell since the last barrier. Final ones are left out unless the solve is traced.
     pub changed: Vec<Slot>,
     /// Linked lists: an item, and the place of the same node's previous one.
-    watchers: Vec<(Watcher<Place>, u32)>,
+    watchers: Vec<(Watcher, u32)>,
     causes: Vec<(Cause<Place>, u32)>,
 }
 
@@ -100,12 +104,14 @@ impl<Place: Copy> Tile<Place> {
             tasks: VecDeque::new(),
             parked: Vec::new(),
             open: Vec::new(),
+            has_run: false,
         };
         Self {
             id,
             entries: Vec::new(),
             columns: Vec::new(),
             agendas: (0..strata).map(agenda).collect(),
+            bequests: Vec::new(),
             outbox: Vec::new(),
             changed: Vec::new(),
             watchers: Vec::new(),
@@ -162,7 +168,7 @@ impl<Place: Copy> Tile<Place> {
     /// Frees what only open nodes need, if none is left.
     pub fn tidy(&mut self) {
         if self.agendas.iter().all(|agenda| agenda.open.is_empty()) {
-            (self.watchers, self.columns) = Default::default();
+            (self.watchers, self.columns, self.bequests) = Default::default();
         }
     }
 
@@ -172,7 +178,7 @@ impl<Place: Copy> Tile<Place> {
     }
 
     /// Queues a task unless it is pointless, and says whether it did.
-    pub fn enqueue(&mut self, stratum: usize, task: Task<Place>) -> bool {
+    pub fn enqueue(&mut self, stratum: usize, task: Task) -> bool {
         let Entry { queued, is_final, .. } = &mut self.entries[task.slot as usize];
         // A queued run reads everything again, inherited states included.
         let needed = !*queued && !*is_final;
@@ -201,14 +207,14 @@ impl<Place: Copy> Tile<Place> {
         causes
     }
 
-    pub fn watch(&mut self, slot: Slot, watcher: Watcher<Place>) {
+    pub fn watch(&mut self, slot: Slot, watcher: Watcher) {
         let previous =
             std::mem::replace(&mut self.entries[slot as usize].last_watcher, self.watchers.len() as u32);
         self.watchers.push((watcher, previous));
     }
 
     /// Wakes a watcher of one of our nodes.
-    pub fn wake(&mut self, stratum: usize, watcher: Watcher<Place>) {
+    pub fn wake(&mut self, stratum: usize, watcher: Watcher) {
         if watcher.tile == self.id {
             self.enqueue(stratum, watcher.task);
         } else {

@@ -27,7 +27,7 @@ pub(super) struct Annotator<'a> {
     /// The function or call whose sets are being changed.
     owner: Option<LLVMValueRef>,
     sets: Vec<Interned>,
-    steps: FxHashMap<(Interned, &'a Annotation), Interned>,
+    steps: FxHashMap<(Interned, Annotation), Interned>,
 }
 
 impl<'a> Annotator<'a> {
@@ -35,7 +35,7 @@ impl<'a> Annotator<'a> {
         Self { context, module, handles, owner: None, sets: Vec::new(), steps: FxHashMap::default() }
     }
 
-    pub fn annotate(&mut self, target: Target, annotation: &'a Annotation) {
+    pub fn annotate(&mut self, target: Target, annotation: &Annotation) {
         let call = |site: Site| {
             assert!(self.module[site].op.is_call(), "only a call has attributes");
             self.handles.inst(site)
@@ -75,10 +75,12 @@ impl<'a> Annotator<'a> {
         }
     }
 
-    fn change(&mut self, index: usize, annotation: &'a Annotation) {
+    fn change(&mut self, index: usize, annotation: &Annotation) {
         let (context, set) = (self.context, self.sets[index]);
-        self.sets[index] =
-            *self.steps.entry((set, annotation)).or_insert_with(|| unsafe { step(context, set, annotation) });
+        self.sets[index] = *self
+            .steps
+            .entry((set, annotation.clone()))
+            .or_insert_with(|| unsafe { step(context, set, annotation) });
     }
 }
 

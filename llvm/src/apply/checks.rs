@@ -25,7 +25,7 @@ unsafe extern "C" {
 }
 
 impl Applier<'_> {
-    pub fn add_checks(self, checks: &[Check]) {
+    pub(crate) fn add_checks(self, checks: &[Check]) {
         // A check on unwinding replaces calls, so it comes after all that needs their handles.
         let mut checks: Vec<_> = checks.iter().collect();
         checks.sort_by_key(|check| match check.moment {

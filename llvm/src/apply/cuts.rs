@@ -37,7 +37,7 @@ struct Flow {
 }
 
 impl Applier<'_> {
-    pub(super) fn finish(&mut self) {
+    pub(super) fn delete(&mut self) {
         let Deferred { erased, mut cuts, has_new_code } = std::mem::take(&mut self.deferred);
         // One function at a time, while it is in the cache. Within it, `unreachable` is put in last and from
         // the end, as each deletes the rest of its block.

@@ -13,13 +13,14 @@ use crate::snapshot::Handles;
 use crate::{Changed, LlvmModule};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use optimist_ir::{Edit, Module, Op};
+use optimist_ir::{Conflict, Conflicts, Edit, Home, Module, Op, Variant};
 use rustc_hash::FxHashMap;
 
-/// Every `unsafe` block in this module relies on one thing: `llvm` is the only reference to the module,
-/// which has not changed since the snapshot, so each handle is live until `finish` deletes it.
-pub(crate) struct Applier<'a> {
-    llvm: &'a mut LlvmModule,
+/// Makes the edits to one [snapshot](crate::Snapshot::edit).
+// Every `unsafe` block in this module relies on one thing: nothing else changes the module while the snapshot
+// lasts, so each handle is live until `finish` deletes it.
+pub struct Applier<'a> {
+    llvm: &'a LlvmModule,
     context: LLVMContextRef,
     module: &'a Module,
     handles: &'a Handles,
@@ -28,10 +29,13 @@ pub(crate) struct Applier<'a> {
     replaced: FxHashMap<LLVMValueRef, LLVMValueRef>,
     deferred: cuts::Deferred,
     built: build::Built,
+    variants: Option<Vec<(Variant, Home)>>,
+    conflicts: Conflicts,
+    changed: Changed,
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(llvm: &'a mut LlvmModule, module: &'a Module, handles: &'a Handles) -> Self {
+    pub(crate) fn new(llvm: &'a LlvmModule, module: &'a Module, handles: &'a Handles) -> Self {
         let context = unsafe { LLVMGetModuleContext(llvm.as_raw()) };
         let annotator = attributes::Annotator::new(context, module, handles);
         Applier {
@@ -43,11 +47,17 @@ impl<'a> Applier<'a> {
             replaced: FxHashMap::default(),
             deferred: Default::default(),
             built: Default::default(),
+            variants: None,
+            conflicts: Conflicts::default(),
+            changed: Changed::Nothing,
         }
     }
 
-    pub fn apply(mut self, edits: &'a [Edit]) -> Changed {
-        let mut changed = if edits.is_empty() { Changed::Nothing } else { Changed::Attributes };
+    /// Makes more edits. After a conflict, none of these is made.
+    pub fn apply(&mut self, edits: &[Edit]) -> Result<(), Conflict> {
+        self.conflicts.check(self.module, edits)?;
+        self.changed =
+            self.changed.max(if edits.is_empty() { Changed::Nothing } else { Changed::Attributes });
         let set_alignment = |value, align: optimist_ir::Align| unsafe {
             LLVMSetAlignment(value, align.bytes().min(1 << 31) as u32);
         };
@@ -66,9 +76,8 @@ impl<'a> Applier<'a> {
                     set_alignment(self.handles.globals[global.index()], align)
                 }
                 Edit::Specialize(variants) => {
-                    self.annotator.flush();
-                    self.specialize(variants);
-                    changed = Changed::Code;
+                    self.variants = Some(variants.clone());
+                    self.changed = Changed::Code;
                 }
                 &Edit::Invariant(site) => unsafe {
                     assert!(matches!(self.module[site].op, Op::Load(_)), "only a load can be invariant");
@@ -80,13 +89,20 @@ impl<'a> Applier<'a> {
                 },
                 Edit::Rewrite(rewrite) => {
                     self.rewrite(rewrite);
-                    changed = Changed::Code;
+                    self.changed = Changed::Code;
                 }
             }
         }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Changed {
         self.annotator.flush();
-        self.finish();
+        if let Some(variants) = self.variants.take() {
+            self.specialize(&variants);
+        }
+        self.delete();
         self.finish_building();
-        changed
+        self.changed
     }
 }

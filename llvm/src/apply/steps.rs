@@ -21,8 +21,8 @@ impl Drop for Builder {
     }
 }
 
-impl<'a> Applier<'a> {
-    pub(super) fn rewrite(&mut self, rewrite: &'a Rewrite) {
+impl Applier<'_> {
+    pub(super) fn rewrite(&mut self, rewrite: &Rewrite) {
         let mut made = Vec::with_capacity(rewrite.steps.len());
         for step in &rewrite.steps {
             let value = unsafe { self.step(step, &made) };
@@ -30,7 +30,7 @@ impl<'a> Applier<'a> {
         }
     }
 
-    unsafe fn step(&mut self, step: &'a Step, made: &[Option<LLVMValueRef>]) -> Option<LLVMValueRef> {
+    unsafe fn step(&mut self, step: &Step, made: &[Option<LLVMValueRef>]) -> Option<LLVMValueRef> {
         let bytes = |size| unsafe { LLVMArrayType2(LLVMInt8TypeInContext(self.context), size) };
         unsafe {
             match *step {

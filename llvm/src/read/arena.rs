@@ -4,6 +4,8 @@
 //! that owns it, each in a `Stored`, and in the handles of the same snapshot.
 
 use optimist_ir::{Attributes, Store};
+use rustix::mm::{Advice, madvise};
+use rustix::param::page_size;
 use std::cell::{Cell, RefCell};
 use std::mem::MaybeUninit;
 
@@ -12,10 +14,14 @@ type Word = MaybeUninit<u64>;
 
 /// The words in a block, unless one table needs more.
 const BLOCK: usize = (640 << 10) / size_of::<Word>();
+/// The bytes that the system is asked to map at a time. That takes a third less time than a fault for each page.
+const AHEAD: usize = 64 << 10;
 
 pub(super) struct Arena {
     /// What is left of the block in use.
     free: Cell<&'static mut [Word]>,
+    /// The addresses of that block that are mapped.
+    mapped: Cell<(usize, usize)>,
     owned: RefCell<Memory>,
 }
 
@@ -43,7 +49,7 @@ impl Drop for Memory {
 
 impl Arena {
     pub fn new() -> Self {
-        Arena { free: Cell::new(&mut []), owned: RefCell::default() }
+        Arena { free: Cell::new(&mut []), mapped: Cell::default(), owned: RefCell::default() }
     }
 
     pub fn finish(&self) -> Memory {
@@ -65,24 +71,47 @@ impl Arena {
     #[inline]
     fn words(&self, count: usize) -> &'static mut [Word] {
         let mut free = self.free.take();
-        let words = free.split_off_mut(..count);
-        self.free.set(free);
-        words.unwrap_or_else(|| self.words_of_new_block(count))
+        if free.len() < count {
+            free = self.new_block(count.max(BLOCK));
+        }
+        let (words, rest) = free.split_at_mut(count);
+        if rest.as_ptr().addr() > self.mapped.get().1 {
+            self.map_ahead(rest);
+        }
+        self.free.set(rest);
+        words
     }
 
     #[cold]
-    fn words_of_new_block(&self, count: usize) -> &'static mut [Word] {
-        let block = Box::into_raw(Box::new_uninit_slice(count.max(BLOCK)));
+    fn new_block(&self, count: usize) -> &'static mut [Word] {
+        let block = Box::into_raw(Box::new_uninit_slice(count));
         self.owned.borrow_mut().blocks.push(block);
+        self.mapped.set((block.addr(), block.addr()));
         // SAFETY: the block is new, and each part of it is handed out once.
-        let (words, rest) = unsafe { &mut *block }.split_at_mut(count);
-        let old = self.free.take();
-        self.free.set(if rest.len() > old.len() { rest } else { old });
-        words
+        unsafe { &mut *block }
+    }
+
+    /// Maps the block in use up to some way into `rest`. Where that fails, the pages fault as usual.
+    #[cold]
+    fn map_ahead(&self, rest: &mut [Word]) {
+        let (first, last) = self.mapped.get();
+        let (start, end) = (last - last % page_size(), rest.as_ptr().addr() + size_of_val(rest).min(AHEAD));
+        // SAFETY: this changes no byte.
+        let _ = unsafe {
+            madvise(rest.as_mut_ptr().with_addr(start).cast(), end - start, Advice::LinuxPopulateWrite)
+        };
+        self.mapped.set((first, end));
     }
 }
 
 impl Store for Arena {
+    fn bytes_since<T>(&self, table: &[T]) -> usize {
+        let free = self.free.take();
+        let (start, end) = (table.as_ptr().addr(), free.as_ptr().addr());
+        self.free.set(free);
+        if (self.mapped.get().0..end).contains(&start) { end - start } else { size_of_val(table) }
+    }
+
     #[inline]
     fn table<T>(&self, items: impl ExactSizeIterator<Item = T>) -> &'static mut [T] {
         const { assert!(align_of::<T>() <= align_of::<Word>()) };

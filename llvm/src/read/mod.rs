@@ -23,6 +23,9 @@ use std::sync::{Mutex, PoisonError};
 /// LLVM's tables call these `nofree`, but they free their argument, or call code that may free anything.
 const MAY_FREE: [&str; 4] = ["fclose", "pclose", "closedir", "qsort"];
 
+/// About this many functions and globals are read in one go.
+const PART: usize = 24;
+
 /// Lets handles cross threads while the module is only read.
 struct Frozen<T>(T);
 
@@ -109,12 +112,24 @@ pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handl
     let reader = || readers[workers.current()].lock().unwrap_or_else(PoisonError::into_inner);
 
     let handles = Frozen((&functions, &globals));
-    let (mut read, mut read_globals) = workers.install(|| {
-        let (functions, globals) = (handles.get().0.len(), handles.get().1.len());
+    let parts = (functions.len() + globals.len()).div_ceil(PART).max(16 * (workers.threads() - 1));
+    let read_part = |part: usize| {
+        let (reader, (functions, globals)) = (&mut reader().0, handles.get());
+        let share = |all: &[LLVMValueRef]| all.len() * part / parts..all.len() * (part + 1) / parts;
+        // Each name misses the cache in the context's table. In a loop of their own, the misses overlap.
+        for &handle in functions[share(functions)].iter().chain(&globals[share(globals)]) {
+            unsafe { LLVMGetValueName2(handle, &mut 0) };
+        }
         (
-            workers.map(functions, |index| reader().0.function(index, handles.get().0[index])),
-            workers.map(globals, |index| reader().0.global(handles.get().1[index])),
+            share(functions).map(|index| reader.function(index, functions[index])).collect::<Vec<_>>(),
+            globals[share(globals)].iter().map(|&global| reader.global(global)).collect::<Vec<_>>(),
         )
+    };
+    let (mut read, mut read_globals) =
+        (Vec::with_capacity(functions.len()), Vec::with_capacity(globals.len()));
+    workers.stream(parts, read_part, |(mut functions, mut globals)| {
+        read.append(&mut functions);
+        read_globals.append(&mut globals);
     });
     let mut readers: Vec<_> = readers
         .into_iter()
