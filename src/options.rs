@@ -8,8 +8,8 @@ use std::num::{NonZeroUsize, ParseIntError};
 use std::str::FromStr;
 use std::thread::available_parallelism;
 
-/// A module with fewer basic blocks than this is done before threads would have paid for their start.
-const SMALL_MODULE: usize = 2000;
+/// A thread pays for its start if there are this many basic blocks for each.
+const BLOCKS_PER_THREAD: usize = 300;
 /// No module has work for more threads than this.
 const MOST_THREADS: usize = 256;
 
@@ -20,7 +20,7 @@ pub struct Options {
     /// when they are asked for.
     pub domains: Option<Vec<String>>,
     /// The most threads to use. `None` is the environment's `OPTIMIST_THREADS`, or else one per core. A small
-    /// module starts none.
+    /// module uses fewer.
     pub threads: Option<NonZeroUsize>,
     /// The solver's tile size and work budget.
     pub solver: framework::Options,
@@ -75,7 +75,11 @@ impl Options {
     /// Starts the threads for a run on `module`.
     pub fn workers(&self, module: &LlvmModule) -> Result<Workers, Error> {
         let threads = self.thread_count()?;
-        start(if module.has_blocks(SMALL_MODULE) { threads } else { 1 })
+        start(if threads > 1 {
+            (module.count_blocks(threads * BLOCKS_PER_THREAD) / BLOCKS_PER_THREAD).max(1)
+        } else {
+            1
+        })
     }
 
     /// The most threads that a run may use.

@@ -12,7 +12,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 /// A wave is filled to at least this many tiles, while there is work that can go there.
-const WIDTH: u64 = 4;
+const WIDTH: u64 = 2;
 
 /// Where one unit stands.
 #[derive(Clone, Copy, Debug, Default)]

@@ -4,18 +4,38 @@
 //! waiting for threads to start and to wake.
 
 use rayon::{ThreadPool, ThreadPoolBuildError, ThreadPoolBuilder, Yield};
+use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 
 /// A waiting thread looks this often before it starts to offer its core to others.
-const SPINS: u32 = 200;
+const SPINS: u32 = 4000;
 
 /// Waits for another thread, which is expected to be quick.
 pub(crate) fn wait_until(mut is_over: impl FnMut() -> bool) {
     let mut spins = 0..SPINS;
     while !is_over() {
         spins.next().map_or_else(std::thread::yield_now, |_| std::hint::spin_loop());
+    }
+}
+
+type Work = &'static (dyn Fn() + Sync);
+
+/// Work that helpers may join until it is taken back.
+struct Offer {
+    work: RwLock<Option<Work>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+}
+
+impl Offer {
+    fn accept(&self) {
+        if let Ok(work) = self.work.try_read()
+            && let Some(Err(panic)) = work.map(|work| catch_unwind(AssertUnwindSafe(work)))
+            && let Ok(mut first) = self.panic.lock()
+        {
+            first.get_or_insert(panic);
+        }
     }
 }
 
@@ -58,22 +78,23 @@ impl Workers {
         self.0.as_ref().and_then(ThreadPool::current_thread_index).map_or(0, |helper| helper + 1)
     }
 
-    /// Runs `own` here, and `other` on each of up to `most - 1` helpers.
+    /// Runs `own` here, and `other` on up to `most - 1` helpers, if they get to it before `own` ends.
     fn together<R>(&self, most: usize, other: impl Fn() + Sync, own: impl FnOnce() -> R) -> R {
         let Some(pool) = self.0.as_ref().filter(|_| most > 1) else { return own() };
-        pool.in_place_scope(|scope| {
-            let (busy, other) = (Arc::new(()), &other);
-            for busy in (1..most.min(self.threads())).map(|_| Arc::clone(&busy)) {
-                scope.spawn(move |_| {
-                    other();
-                    drop(busy);
-                });
+        // A scope of rayon's would wait for helpers that are asleep, or that a busy machine does not run.
+        #[allow(unsafe_code)]
+        // SAFETY: helpers use the reference only under the lock, and it is taken back below on every path.
+        let other = unsafe { std::mem::transmute::<&(dyn Fn() + Sync), Work>(&other) };
+        let offer = Arc::new(Offer { work: RwLock::new(Some(other)), panic: Mutex::new(None) });
+        let result = catch_unwind(AssertUnwindSafe(|| {
+            for offer in (1..most.min(self.threads())).map(|_| Arc::clone(&offer)) {
+                pool.spawn(move || offer.accept());
             }
-            let result = own();
-            // The scope would wait by sleeping.
-            wait_until(|| Arc::strong_count(&busy) == 1);
-            result
-        })
+            own()
+        }));
+        wait_until(|| offer.work.try_write().is_ok_and(|mut work| work.take().is_some()));
+        let panic = offer.panic.lock().ok().and_then(|mut panic| panic.take());
+        panic.map_or(result, Err).unwrap_or_else(|panic| resume_unwind(panic))
     }
 
     /// Calls `job` on each item. They are started in order, so one may wait for an earlier one.

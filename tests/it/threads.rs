@@ -117,12 +117,12 @@ fn the_size_of_a_tile_changes_the_schedule_and_not_the_facts() {
 }
 
 #[test]
-fn a_small_module_starts_no_thread() {
+fn a_small_module_starts_fewer_threads() {
     let options: Options = "threads=8".parse().unwrap();
     let threads = |functions| {
         options.workers(&LlvmModule::parse(random_module(functions), "m.ll").unwrap()).unwrap().threads()
     };
-    assert_eq!((threads(20), threads(2000)), (1, 8));
+    assert_eq!((threads(20), threads(300), threads(2000)), (1, 3, 8));
 }
 
 #[test]

@@ -47,7 +47,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { tile_weight: 600, budget: None }
+        Self { tile_weight: 1000, budget: None }
     }
 }
 

@@ -90,14 +90,15 @@ impl LlvmModule {
         }
     }
 
-    /// Whether the module has at least this many basic blocks. It looks no further than it must.
-    pub fn has_blocks(&self, least: usize) -> bool {
+    /// The number of basic blocks in the module, or `most` if there are more. It looks no further than it must.
+    pub fn count_blocks(&self, most: usize) -> usize {
         let mut seen = 0;
         // SAFETY: the module and its functions are live.
         list(unsafe { LLVMGetFirstFunction(self.as_raw()) }, LLVMGetNextFunction).any(|function| {
             seen += unsafe { LLVMCountBasicBlocks(function) } as usize;
-            seen >= least
-        })
+            seen >= most
+        });
+        seen.min(most)
     }
 }
 
