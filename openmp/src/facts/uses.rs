@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const RETURNED = 16;
         /// It is stored, its address is looked at, or unknown code may keep it.
         const ESCAPES = 32;
+        /// It is accessed atomically, which a GPU cannot do to a thread's stack.
+        const ATOMIC = 64;
     }
 }
 union_lattice!(Uses);
@@ -62,6 +64,7 @@ pub fn uses_at<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, index: u
     match call.intrinsic() {
         Some(Intrinsic::Lifetime) => Uses::empty(),
         _ if !call.parameter_captures(index).is_empty() => Uses::ESCAPE,
+        Some(Intrinsic::Other) if access == Uses::READ | Uses::WRITTEN => access | Uses::ATOMIC,
         Some(_) => access,
         None if call.has(Flags::NOSYNC) || assumes(facts, call, &["omp_no_openmp", "omp_no_parallelism"]) => {
             access
@@ -88,6 +91,7 @@ pub fn visit_uses<'m, F: Facts<'m, Module>>(
     let is_allocation = root.inst().is_some_and(|inst| routine(function.at(inst)) == Some(Routine::Alloc));
     for_each_use(module, function, &Live::worst(), root, |site, pointer, used| {
         let uses = match used {
+            Use::Access(how, access) if how.ordering != Ordering::Plain => Uses::of(access) | Uses::ATOMIC,
             Use::Access(_, access) => Uses::of(access),
             // Two pointers into objects that stay with their thread compare alike in every thread.
             Use::Compared(..) => Uses::empty(),

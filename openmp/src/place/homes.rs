@@ -16,7 +16,7 @@ fn applies(module: &Module, site: Site) -> bool {
 
 /// No other thread can get the variable's address, so it may live on its thread's stack; LLVM's `AAHeapToStack`.
 ///
-/// A region runs on other threads only if the main thread of a generic kernel starts it. In SPMD mode each
+/// A GPU has no atomic access to a stack. A region runs on other threads only if the main thread of a generic kernel starts it. In SPMD mode each
 /// thread hands the body its own captures, and a nested region runs on the thread that starts it.
 pub struct HeapToStack;
 
@@ -40,6 +40,7 @@ impl Attribute for HeapToStack {
         }
         visit_uses(cx, site.function, Value::Inst(site.inst), |cx, uses, user| {
             cx.lower(&!uses.intersects(Uses::ESCAPES | Uses::RETURNED), "may have its address kept", user);
+            cx.lower(&!uses.contains(Uses::ATOMIC), "is accessed atomically", user);
             if uses.contains(Uses::CAPTURED) {
                 let has_workers = Roles::GENERIC_SEQUENTIAL | Roles::UNKNOWN;
                 let is_shared = cx.get::<ReachedBy>(site.function).1.intersects(has_workers);

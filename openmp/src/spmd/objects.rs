@@ -1,6 +1,6 @@
 //! The locals of sequential code, in classes of those that one pointer may point to (Steensgaard, 1996).
 //!
-//! A class is *private* while every pointer to it is in view, and no region writes to it. Each thread can then
+//! A class is *private* while every pointer to it is in view, no region writes to it, and no access is atomic. Each thread can then
 //! have its own copy. Any other class is *shared*: its locals must move to where all threads see them.
 
 use super::Spine;
@@ -169,7 +169,9 @@ impl Objects {
                 found.exposed.extend((!returns_only_arguments(module, &call)).then_some(own));
                 for (pointer, uses) in touches(solution, site) {
                     found.exposed.extend(
-                        number(pointer).filter(|_| uses.intersects(Uses::ESCAPES | Uses::WRITTEN_IN_REGION)),
+                        number(pointer).filter(|_| {
+                            uses.intersects(Uses::ESCAPES | Uses::WRITTEN_IN_REGION | Uses::ATOMIC)
+                        }),
                     );
                     if uses.contains(Uses::RETURNED) {
                         self.flow(module, function, pointer, own, found);
@@ -183,14 +185,15 @@ impl Objects {
                 let uses: Uses =
                     receivers.iter().map(|&receiver| solution.get::<ArgumentUses>(receiver)).collect();
                 found.contents.push((array, capture));
-                found.exposed.extend(uses.intersects(Uses::ESCAPES | Uses::WRITTEN).then_some(capture));
+                found
+                    .exposed
+                    .extend(uses.intersects(Uses::ESCAPES | Uses::WRITTEN | Uses::ATOMIC).then_some(capture));
                 found.captured.extend(uses.contains(Uses::READ).then_some(capture));
             }
             (op, _) => {
-                let kept = operands
-                    .iter()
-                    .enumerate()
-                    .filter(|&(index, _)| op.access().is_none_or(|it| it.1 != index));
+                let kept = operands.iter().enumerate().filter(|&(index, _)| {
+                    op.access().is_none_or(|it| it.1 != index || it.0.ordering != Ordering::Plain)
+                });
                 found.exposed.extend(kept.filter_map(|(_, &operand)| number(operand)).chain([own]));
             }
         }

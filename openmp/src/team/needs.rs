@@ -94,11 +94,21 @@ impl<'a, 'm> Reads<'a, 'm> {
         })
     }
 
+    /// Whether an instruction is a barrier for one thread, as the runtime has for a team of one. It waits for
+    /// nothing, and must go, because `ptxas` refuses a constant count that is not of whole warps.
+    pub fn is_lone_barrier(&self, frame: &Frame<'m>, inst: InstId) -> bool {
+        self.module.call(frame.function.at(inst)).is_some_and(|call| {
+            call.function.is_some_and(|callee| callee.name == "llvm.nvvm.barrier.cta.sync.count")
+                && matches!(frame.get(call.arguments()[1]), Known::Constant(Value::Int { value: 1, .. }))
+        })
+    }
+
     /// Whether an instruction stays even if nothing uses its result.
     fn has_effect(&self, frame: &Frame<'m>, inst: InstId) -> bool {
         match frame.body[inst].op {
             Op::Load(access) => !access.is_simple(),
             Op::Store(access) => !access.is_simple() || !self.is_dead_store(frame, inst),
+            Op::Call if self.is_lone_barrier(frame, inst) => false,
             // The runtime states what it has just stored. That must not keep the store alive.
             Op::Call => !self.module.call(frame.function.at(inst)).is_some_and(|call| {
                 call.intrinsic() == Some(Intrinsic::Assume)

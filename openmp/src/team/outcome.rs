@@ -174,7 +174,9 @@ impl<'a, 'm> Planner<'a, 'm> {
         let barriers = draft.barriers.iter().filter(|entry| removable[entry.1]).map(|entry| entry.0);
         let is_cut = blocks.len() < frame.body.cfg().order().len();
         let is_worthwhile = barriers.clone().next().is_some()
-            || erased.iter().any(|&inst| self.reads.is_shared(frame, inst))
+            || erased
+                .iter()
+                .any(|&inst| self.reads.is_shared(frame, inst) || self.reads.is_lone_barrier(frame, inst))
             || calls.iter().any(|call| matches!(call.1, Version::Variant(_)))
             || is_cut && super::is_runtime(&self.module[function]);
         if !is_worthwhile {

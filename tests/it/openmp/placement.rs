@@ -36,6 +36,31 @@ fn the_main_threads_variable_moves_to_shared_memory_with_its_own_alignment() {
 }
 
 #[test]
+fn a_variable_that_is_accessed_atomically_stays_off_the_stack() {
+    let update = function("internal void @update(ptr %p)", "%old = atomicrmw add ptr %p, i32 1 monotonic");
+    let with = |access: &str| {
+        format!(
+            "%own = call align 4 ptr @__kmpc_alloc_shared(i64 4)
+             store i32 1, ptr %own
+             {access}
+             call void @__kmpc_free_shared(ptr %own, i64 4)\n"
+        )
+    };
+    for access in [
+        "%pair = cmpxchg ptr %own, i32 1, i32 5 monotonic monotonic",
+        "%old = load atomic i32, ptr %own acquire, align 4",
+        "call void @update(ptr %own)",
+    ] {
+        assert_stays(&[&kernel("k", SPMD, &with(access)), &update]);
+        for after in [String::new(), region("body")] {
+            let ir = device(&[&kernel("k", GENERIC, &(with(access) + &after)), &update, BODY]);
+            check(&ir, "CHECK: @own_shared = internal addrspace(3) global [4 x i8]");
+        }
+    }
+    assert_eq!(said(&device(&[&kernel("k", SPMD, &with("%old = load i32, ptr %own"))]), "OMP110").len(), 1);
+}
+
+#[test]
 fn the_argument_form_of_llvm_14_is_known() {
     let ir = r#"
 target triple = "amdgcn-amd-amdhsa"

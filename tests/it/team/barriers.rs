@@ -34,6 +34,21 @@ fn the_start_and_the_end_of_a_kernel_are_barriers() {
 }
 
 #[test]
+fn a_counted_barrier_goes_only_if_it_is_for_one_thread() {
+    let counted = |count: &str| {
+        left(&format!(
+            "store i32 {count}, ptr addrspace(3) @s  %n = load i32, ptr addrspace(3) @s
+             call void @llvm.nvvm.barrier.cta.sync.count(i32 7, i32 %n)"
+        ))
+    };
+    assert_eq!((counted("1"), counted("32")), (0, 1));
+    assert_eq!(left("call void @llvm.nvvm.barrier.cta.sync.count(i32 7, i32 1)"), 0);
+    let either =
+        "%n = select i1 %c, i32 1, i32 64  call void @llvm.nvvm.barrier.cta.sync.count(i32 7, i32 %n)";
+    assert_eq!(left(either), 1);
+}
+
+#[test]
 fn one_of_two_neighbours_stays() {
     assert_eq!(left("store i32 1, ptr %p  BARRIER  BARRIER  call void @meet()  store i32 2, ptr %q"), 1);
 }
