@@ -11,13 +11,13 @@ const LINE: usize = 64;
 /// Starts to load each cache line that `items` covers, and does not wait for it.
 #[inline]
 pub fn warm<T>(items: &[T]) {
-    warm_run(items, size_of_val(items));
+    warm_run(items.as_ptr(), size_of_val(items));
 }
 
-/// The same for some bytes from the start of `items` on. They may reach past its end.
+/// The same for some bytes from `start` on, which need not be valid.
 #[inline]
-pub fn warm_run<T>(items: &[T], bytes: usize) {
-    let start = items.as_ptr().cast::<u8>();
+pub fn warm_run<T>(start: *const T, bytes: usize) {
+    let start = start.cast::<u8>();
     for offset in (0..bytes + start.addr() % LINE).step_by(LINE) {
         prefetch_read_data::<_, 0>(start.wrapping_add(offset));
     }

@@ -103,7 +103,7 @@ impl Body {
     }
 
     pub(crate) fn warm(&self) {
-        warm_run(&self.parts.insts, self.bytes);
+        warm_run(self.parts.insts.as_ptr(), self.bytes);
     }
 
     /// The number of instructions.

@@ -4,7 +4,7 @@ use crate::apply::Applier;
 use crate::names::LocalNames;
 use crate::{LlvmModule, read};
 use llvm_sys::prelude::*;
-use optimist_framework::Workers;
+use optimist_framework::{Workers, warm_run};
 use optimist_ir::{Check, FunctionId, Module, Site};
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;
@@ -25,6 +25,15 @@ impl Handles {
     pub fn inst(&self, site: Site) -> LLVMValueRef {
         self.insts[site.function.index()][site.inst.index()]
     }
+
+    pub fn warm(&self, site: Site) {
+        warm_inst(self.inst(site));
+    }
+}
+
+/// Starts to load an instruction into the cache, with its last operands, which lie before it.
+pub(crate) fn warm_inst(inst: LLVMValueRef) {
+    warm_run(inst.wrapping_byte_sub(64), 128);
 }
 
 /// How much a plan changed.

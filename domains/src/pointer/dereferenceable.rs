@@ -142,6 +142,50 @@ fn is_kept(cx: &mut Cx<'_, Dereferenceable>, argument: Argument) -> bool {
     cx.get::<Kept>(argument) || cx.get::<OffHeap>(argument)
 }
 
+/// What is true of all the pointers that flow into a port.
+struct Sources {
+    /// The fewest bytes that any has, and where that one is.
+    bytes: u64,
+    site: Option<Site>,
+    /// Whether each is a stack object or a global.
+    are_sized: bool,
+}
+
+/// Looks at the sources of a port, if all are known, until one has no more than `least` bytes. An access just
+/// before a call counts for one byte of `unproven`, an argument of which nothing else shows any.
+fn sources(
+    cx: &mut Cx<'_, Dereferenceable>,
+    port: Port,
+    unproven: Option<Argument>,
+    least: u64,
+) -> Option<Sources> {
+    let (module, mut all) = (cx.program(), Sources { bytes: u64::MAX, site: None, are_sized: true });
+    // A broker may call back after the caller's frame is gone.
+    let is_direct =
+        module.call_graph().callers(port.function()).iter().all(|caller| caller.callback.is_none());
+    let are_known = is_direct
+        && for_each_source(cx, port, |cx, site, pointer| {
+            let align = module.port_attributes(port).align.max(stated_at(module, port, site).align);
+            let is_defined = align == Align::ONE || cx.get::<NoUndef>(port);
+            let mut bytes = if is_defined { bytes(cx, port, site.function, pointer) } else { 0 };
+            all.are_sized = all.are_sized && bytes > 0 && {
+                let root = module.digest::<Pointers>(site.function).trace(module, pointer).root();
+                matches!(root, Some(Root::Stack(_) | Root::Global(_)))
+            };
+            if let Some(argument) = unproven.filter(|_| bytes == 0 && is_defined) {
+                let was_accessed = is_kept(cx, argument)
+                    && module[site.function].excludes_null(0)
+                    && was_just_accessed(cx, site, pointer);
+                bytes = was_accessed.into();
+            }
+            if bytes < all.bytes {
+                (all.bytes, all.site) = (bytes, Some(site));
+            }
+            all.bytes > least
+        });
+    are_known.then_some(all)
+}
+
 impl Attribute for Dereferenceable {
     type Program = Module;
     type Key = Port;
@@ -177,40 +221,18 @@ impl Attribute for Dereferenceable {
         };
         // What a front end states is the size of a type, which accesses seldom go beyond.
         let (argument, least) = if stated > 0 { (None, stated.max(required)) } else { (argument, 0) };
-        // A broker may call back after the caller's frame is gone.
-        let is_direct = module.call_graph().callers(function).iter().all(|caller| caller.callback.is_none());
-        let (mut most, mut worst_site, mut are_sized) = (u64::MAX, None, true);
-        let are_known = is_direct
-            && for_each_source(cx, port, |cx, site, pointer| {
-                let align = module.port_attributes(port).align.max(stated_at(module, port, site).align);
-                let is_defined = align == Align::ONE || cx.get::<NoUndef>(port);
-                let mut bytes = if is_defined { bytes(cx, port, site.function, pointer) } else { 0 };
-                are_sized = are_sized && bytes > 0 && {
-                    let root = module.digest::<Pointers>(site.function).trace(module, pointer).root();
-                    matches!(root, Some(Root::Stack(_) | Root::Global(_)))
-                };
-                if let (0, 0, Some(argument), true) = (bytes, required, argument, is_defined) {
-                    let was_accessed = is_kept(cx, argument)
-                        && module[site.function].excludes_null(0)
-                        && was_just_accessed(cx, site, pointer);
-                    bytes = was_accessed.into();
-                }
-                if bytes < most {
-                    (most, worst_site) = (bytes, Some(site));
-                }
-                most > least
-            });
-        let mut bytes = if are_known { most.max(least) } else { least };
+        let sources = sources(cx, port, argument.filter(|_| required == 0), least);
+        let mut bytes = sources.as_ref().map_or(least, |sources| sources.bytes.max(least));
         if let Some(argument) = argument.filter(|_| bytes != u64::MAX)
             && (bytes > 0 || required > 0 && is_kept(cx, argument))
         {
             // The size of a stack object or a global is all there is to know.
-            let is_open = are_known && !are_sized;
+            let is_open = sources.as_ref().is_some_and(|sources| !sources.are_sized);
             bytes = bytes.max(if is_open { cx.get::<Extent>(argument).0 } else { required });
         }
-        match are_known {
-            true => cx.lower(&Falling(bytes), "gets a pointer to no more", worst_site),
-            false => cx.lower(&Falling(bytes), "may get any pointer from its callers", None),
+        match sources {
+            Some(Sources { site, .. }) => cx.lower(&Falling(bytes), "gets a pointer to no more", site),
+            None => cx.lower(&Falling(bytes), "may get any pointer from its callers", None),
         };
         Falling::best()
     }

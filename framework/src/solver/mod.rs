@@ -90,6 +90,7 @@ pub struct Solver<'p, P: Program> {
     /// By tile, the stamp of its latest job.
     stamps: Vec<Stamp>,
     budget: u64,
+    explains: bool,
     statistics: Statistics,
     /// By thread, and then by kind.
     counts: Vec<Mutex<Vec<Counts>>>,
@@ -123,6 +124,7 @@ impl<'p, P: Program> Solver<'p, P> {
             sweeps: (0..store.strata.iter().max().map_or(0, |top| top + 1)).map(sweep).collect(),
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
             statistics: Statistics { tiles: store.schedule.waves.len(), ..Statistics::default() },
+            explains: true,
             counts: Vec::new(),
             trace: None,
             store,
@@ -139,7 +141,7 @@ impl<'p, P: Program> Solver<'p, P> {
     /// Makes the solve keep only states and counts. The [causes](Solution::causes) and the list of
     /// [nodes](Solution::nodes), which it then lacks, take more memory than those.
     pub fn forget_causes(&mut self) {
-        self.store.slots = None;
+        self.explains = false;
     }
 
     /// The program.
@@ -200,6 +202,9 @@ impl<'p, P: Program> Solver<'p, P> {
     pub fn solve(mut self, workers: &Workers) -> Result<Solution<'p, P>, SolveError> {
         let none = vec![Counts::default(); self.store.strata.len()];
         self.counts = (0..workers.threads()).map(|_| Mutex::new(none.clone())).collect();
+        if self.explains {
+            self.store.keep_slots();
+        }
         let mut current = None;
         while let Some(stratum) = self.next_stratum(current) {
             current = Some(stratum);

@@ -40,8 +40,12 @@ impl<'p, P: Program> Store<'p, P> {
         let strata = registry.strata();
         let place = |kind: usize| strata[..kind].iter().filter(|&&other| other == strata[kind]).count();
         let places = (0..strata.len()).map(place).collect();
-        let (boards, slots) = (boards(registry, &strata), Some(boards(registry, &strata)));
-        Self { program, registry, strata, places, schedule, boards, slots }
+        Self { program, registry, boards: boards(registry, &strata), strata, places, schedule, slots: None }
+    }
+
+    /// Makes every node keep its entry.
+    pub fn keep_slots(&mut self) {
+        self.slots = Some(boards(self.registry, &self.strata));
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! The steps that delete instructions, and the blocks that they cut off.
 
 use super::Applier;
+use crate::snapshot::warm_inst;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use optimist_ir::{BlockId, FunctionId, Site};
@@ -12,6 +13,9 @@ unsafe extern "C" {
     fn optimist_delete_blocks(blocks: *const LLVMBasicBlockRef, count: usize);
     fn optimist_delete_unreachable_blocks(function: LLVMValueRef);
 }
+
+/// How many instructions ahead of its deletion one is loaded into the cache.
+const AHEAD: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Deferred {
@@ -47,7 +51,8 @@ impl Applier<'_> {
             Cut::Unreachable => (site.function, 2, !site.inst.0),
         });
         unsafe {
-            for inst in erased {
+            for (place, &inst) in erased.iter().enumerate() {
+                erased.get(place + AHEAD).inspect(|&&later| warm_inst(later));
                 if !LLVMGetFirstUse(inst).is_null() {
                     LLVMReplaceAllUsesWith(inst, LLVMGetPoison(LLVMTypeOf(inst)));
                 }
@@ -76,6 +81,7 @@ impl Applier<'_> {
     /// all of LLVM's blocks that stay.
     fn cut_off(&self, function: FunctionId, cuts: &[(Site, Cut)]) -> Vec<LLVMBasicBlockRef> {
         let body = &self.module[function].body;
+        cuts.iter().for_each(|cut| self.handles.warm(cut.0));
         let mut flows = vec![Flow::default(); body.blocks().len()];
         cuts.iter().for_each(|&(site, cut)| flows[body[site.inst].block.index()].cut = Some(cut));
         let mut pending = vec![BlockId::ENTRY];
@@ -90,7 +96,8 @@ impl Applier<'_> {
                 }
             }
         }
-        let dead = body.blocks().filter(|block| !flows[block.index()].is_reached);
-        dead.map(|block| self.block(function, block)).collect()
+        let dead = || body.blocks().filter(|block| !flows[block.index()].is_reached);
+        dead().flat_map(|block| body.block(block)).for_each(|inst| self.handles.warm(function.at(inst)));
+        dead().map(|block| self.block(function, block)).collect()
     }
 }

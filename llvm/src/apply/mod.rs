@@ -13,7 +13,8 @@ use crate::snapshot::Handles;
 use crate::{Changed, LlvmModule};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use optimist_ir::{Conflict, Conflicts, Edit, Home, Module, Op, Variant};
+use optimist_framework::warm_run;
+use optimist_ir::{Conflict, Conflicts, Edit, Home, Module, Op, Step, Target, Variant};
 use rustc_hash::FxHashMap;
 
 /// Makes the edits to one [snapshot](crate::Snapshot::edit).
@@ -61,6 +62,7 @@ impl<'a> Applier<'a> {
         let set_alignment = |value, align: optimist_ir::Align| unsafe {
             LLVMSetAlignment(value, align.bytes().min(1 << 31) as u32);
         };
+        edits.iter().for_each(|edit| self.warm(edit));
         for edit in edits {
             match edit {
                 Edit::Annotate(target, annotation) => self.annotator.annotate(*target, annotation),
@@ -94,6 +96,24 @@ impl<'a> Applier<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Starts to load what the commonest edits change, as a walk through LLVM's objects waits for each in turn.
+    fn warm(&self, edit: &Edit) {
+        match *edit {
+            Edit::Annotate(Target::CallArgument(site, _), _) | Edit::Align(site, _) => {
+                self.handles.warm(site)
+            }
+            Edit::Annotate(target, _) => warm_run(self.handles.function(target.function()), 128),
+            Edit::Rewrite(ref rewrite) => {
+                if let Some(&Step::ReplaceUses(function, old, _)) = rewrite.steps.first() {
+                    let insts =
+                        old.inst().into_iter().chain(self.module[function].body.users(old).iter().copied());
+                    insts.for_each(|inst| self.handles.warm(function.at(inst)));
+                }
+            }
+            _ => {}
+        }
     }
 
     pub(crate) fn finish(mut self) -> Changed {
