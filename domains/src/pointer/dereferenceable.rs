@@ -251,8 +251,11 @@ impl Fact for Dereferenceable {
     }
 
     fn annotate(module: &Module, port: Port, bytes: &Falling, plan: &mut Plan) {
-        if bytes.0 > module.port_attributes(port).dereferenceable && !bytes.is_best() {
-            plan.annotate(Target::Port(port), Annotation::Dereferenceable(bytes.0));
+        let attributes = module.port_attributes(port);
+        // With `writable`, the bytes would also be claimed to take stores, and LLVM would add some.
+        let bytes = if attributes.has(Flags::WRITABLE) { stated(module, port) } else { bytes.0 };
+        if bytes > attributes.dereferenceable && bytes != u64::MAX {
+            plan.annotate(Target::Port(port), Annotation::Dereferenceable(bytes));
         }
     }
 }

@@ -28,7 +28,7 @@ bitflags::bitflags! {
         const RETURNED = 16;
         /// It is stored, its address is looked at, or unknown code may keep it.
         const ESCAPES = 32;
-        /// It is accessed atomically, which a GPU cannot do to a thread's stack.
+        /// It may be accessed atomically, which a GPU cannot do to a thread's stack.
         const ATOMIC = 64;
     }
 }
@@ -60,11 +60,13 @@ pub fn uses_at<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>, index: u
             return facts.get::<ArgumentUses>(callee.argument(index));
         }
     }
-    let access = Uses::of(call.parameter_access(index));
+    let mut access = Uses::of(call.parameter_access(index));
+    // Code that is not seen may read and write in one atomic update.
+    let is_plain = call.function.is_some_and(|callee| callee.is_library) || !call.bulk_addresses().is_empty();
+    access.set(Uses::ATOMIC, access == Uses::READ | Uses::WRITTEN && !is_plain);
     match call.intrinsic() {
         Some(Intrinsic::Lifetime) => Uses::empty(),
         _ if !call.parameter_captures(index).is_empty() => Uses::ESCAPE,
-        Some(Intrinsic::Other) if access == Uses::READ | Uses::WRITTEN => access | Uses::ATOMIC,
         Some(_) => access,
         None if call.has(Flags::NOSYNC) || assumes(facts, call, &["omp_no_openmp", "omp_no_parallelism"]) => {
             access

@@ -40,7 +40,7 @@ impl Attribute for HeapToStack {
         }
         visit_uses(cx, site.function, Value::Inst(site.inst), |cx, uses, user| {
             cx.lower(&!uses.intersects(Uses::ESCAPES | Uses::RETURNED), "may have its address kept", user);
-            cx.lower(&!uses.contains(Uses::ATOMIC), "is accessed atomically", user);
+            cx.lower(&!uses.contains(Uses::ATOMIC), "may be accessed atomically", user);
             if uses.contains(Uses::CAPTURED) {
                 let has_workers = Roles::GENERIC_SEQUENTIAL | Roles::UNKNOWN;
                 let is_shared = cx.get::<ReachedBy>(site.function).1.intersects(has_workers);

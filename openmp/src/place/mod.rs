@@ -110,7 +110,7 @@ fn missed(solution: &Solution<'_>, site: Site) -> Vec<Remark> {
     let mut remarks = vec![stays.remark(module, RemarkKind::Missed, "OMP112", &opening)];
     if let Some(&user) = uses.last().filter(|_| not_stack.contains("address")) {
         let reason = format!("{} may keep its address", subject(module, user));
-        let advice = "Pass the variable by value, or mark the parameter `__attribute__((noescape))`";
+        let advice = "Pass the variable by value, or define the function in this module";
         let chain = path[..path.len() - 1].iter().copied().chain(uses).collect();
         let opening = format!("A globalized variable in {place} cannot move to the stack");
         remarks.push(Obstacle { chain, reason, advice }.remark(

@@ -19,6 +19,20 @@ fn a_pointer_that_is_done_with_before_anything_is_freed_is_dereferenceable() {
 }
 
 #[test]
+fn a_writable_argument_gets_no_more_bytes_than_it_states() {
+    holds(
+        "; @none:arg0 nonnull !dereferenceable
+        define void @none(ptr writable %p, i1 %c) {
+          %x = load i64, ptr %p  br i1 %c, label %write, label %skip
+        write: store i64 0, ptr %p  ret void
+        skip: ret void
+        }
+        ; @some:arg0 dereferenceable(4)
+        define i64 @some(ptr writable dereferenceable(4) %p) { %x = load i64, ptr %p  store i32 0, ptr %p  ret i64 %x }",
+    );
+}
+
+#[test]
 fn a_pointer_that_may_be_used_after_a_free_is_not_dereferenceable() {
     holds(
         "@copy = global ptr null

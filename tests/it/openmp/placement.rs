@@ -37,7 +37,8 @@ fn the_main_threads_variable_moves_to_shared_memory_with_its_own_alignment() {
 
 #[test]
 fn a_variable_that_is_accessed_atomically_stays_off_the_stack() {
-    let update = function("internal void @update(ptr %p)", "%old = atomicrmw add ptr %p, i32 1 monotonic");
+    let update = function("internal void @update(ptr %p)", "%old = atomicrmw add ptr %p, i32 1 monotonic")
+        + "declare void @unseen(ptr captures(none)) nosync \"llvm.assume\"=\"omp_no_openmp\"\n";
     let with = |access: &str| {
         format!(
             "%own = call align 4 ptr @__kmpc_alloc_shared(i64 4)
@@ -50,6 +51,7 @@ fn a_variable_that_is_accessed_atomically_stays_off_the_stack() {
         "%pair = cmpxchg ptr %own, i32 1, i32 5 monotonic monotonic",
         "%old = load atomic i32, ptr %own acquire, align 4",
         "call void @update(ptr %own)",
+        "call void @unseen(ptr %own)",
     ] {
         assert_stays(&[&kernel("k", SPMD, &with(access)), &update]);
         for after in [String::new(), region("body")] {
@@ -177,7 +179,7 @@ fn a_miss_names_the_kernel_and_the_calls_down_to_the_capture() {
     let keep = function("internal void @keep(ptr %p)", "call void @unknown(ptr %p)");
     let ir = device(&[&kernel("k", SPMD, &escaping("x", 8, 8).replace("@unknown", "@keep")), &keep]);
     let text = &said(&ir, "OMP113")[0];
-    for part in ["kernel k", "k calls keep", "the call of unknown", "noescape"] {
+    for part in ["kernel k", "k calls keep", "the call of unknown", "define the function"] {
         assert!(text.contains(part), "{text}");
     }
 }
