@@ -5,13 +5,17 @@ use crate::solver::board::{Horizon, KNOWN, Slot};
 use crate::solver::column::Column;
 use crate::solver::store::Store;
 use crate::solver::tile::Tile;
-use crate::{Attribute, Cause, Facts, Lattice, Node, Program, Registry, Statistics, ThreadUse, Trace};
+use crate::{
+    Attribute, Cause, Facts, KindId, Lattice, Node, Program, Registry, Statistics, ThreadUse, Trace,
+};
 use std::any::Any;
 
 /// The final state of every node that was created.
 pub struct Solution<'p, P: Program> {
     pub(crate) store: Store<'p, P>,
     pub(crate) tiles: Vec<Option<Box<Tile<P::Place>>>>,
+    /// What [`Store::warm`] takes, for the kinds that were seeded in every unit.
+    pub(crate) seeded: Vec<(KindId, bool)>,
     pub(crate) statistics: Statistics,
     pub(crate) thread_use: ThreadUse,
     pub(crate) trace: Option<Trace>,
@@ -59,6 +63,11 @@ impl<'p, P: Program> Solution<'p, P> {
     #[inline]
     pub fn get<A: Attribute<Program = P>>(&self, key: A::Key) -> A::State {
         self.solved::<A>(key).unwrap_or_else(A::State::worst)
+    }
+
+    /// Starts to [load](crate::warm) the states of some units, before a walk over most of them.
+    pub fn warm(&self, units: &[u32]) {
+        self.store.warm(units, &self.seeded);
     }
 
     /// Keeps the counts, and leaves the rest to be freed by another thread.

@@ -334,8 +334,9 @@ impl Stage {
     pub fn plan(&self, solution: &Solution<'_>, workers: &Workers, mut take: impl FnMut(Plan)) {
         let module = solution.program();
         let part = |number| {
-            let mut plan = Plan::default();
-            for function in batch(module, number) {
+            let (mut plan, functions) = (Plan::default(), batch(module, number));
+            solution.warm(&functions.iter().map(|function| function.0).collect::<SmallVec<[_; BATCH]>>());
+            for function in functions {
                 self.rewriters
                     .iter()
                     .for_each(|rewriter| rewriter.plan_function(solution, function, &mut plan));

@@ -106,3 +106,32 @@ fn a_feed_reaches_the_callers_of_a_runtime() {
         .feed::<NoSync>(|module, function| module[function].name.starts_with("rt_").then_some(true));
     Case::new(runtime, IR).expect_of("nosync", "@logs nosync\n@outer nosync\n@idle nosync");
 }
+
+/// Marks each function, and replaces the argument of `@f20` twice.
+struct Clashes;
+
+impl Rewriter for Clashes {
+    fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
+        plan.annotate(Target::Function(function), Annotation::String("marked", "".into()));
+        for number in (0..2).filter(|_| solution.program()[function].name == "f20") {
+            let new = Operand::Existing(function, Value::int(32, number));
+            plan.edits.push(Step::ReplaceUses(function, Value::Argument(0), new).into());
+        }
+    }
+}
+
+#[test]
+fn a_conflict_changes_nothing_unless_the_stage_runs_in_parts() {
+    let marked = |stage: Stage| {
+        let ir: String = (0..40).map(|n| format!("define i32 @f{n}(i32 %x) {{ ret i32 %x }}\n")).collect();
+        let mut module = optimist::LlvmModule::parse(ir, "m.ll").unwrap();
+        let optimist = optimist::Optimist::default().with(Domain::new("test").stage(stage).rewrite(Clashes));
+        let error = optimist.optimize(&mut module, &"test".parse().unwrap()).unwrap_err();
+        assert_has(&error.to_string(), &["the edits to @f20 conflict"]);
+        let text = String::from_utf8(module.to_text()).unwrap();
+        assert_eq!(text.matches("ret i32 %x").count(), 40);
+        text.matches(") #0 {").count()
+    };
+    assert_eq!(marked(Stage::new("test")), 0);
+    assert!((1..=20).contains(&marked(Stage::new("test").in_parts())));
+}

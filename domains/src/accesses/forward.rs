@@ -81,7 +81,6 @@ impl Attribute for Forwarded {
     type Key = FunctionId;
     type State = CommonSet<(InstId, Value)>;
     const NAME: &'static str = "forwarded";
-    const IS_LIGHT: bool = true;
 
     fn reads(reads: &mut Reads<'_>) {
         // An object's accesses fall once, from none to all, as they read only lower strata.
@@ -116,7 +115,6 @@ impl Attribute for Forwarded {
         {
             return [].into_iter().collect();
         }
-        module.warm_bodies(&[function]);
         let live = cx.peek::<Liveness>(function);
         let (mut slots, mut forwarded, mut is_waiting) = (FxHashMap::default(), Vec::new(), false);
         for (id, inst) in body.insts() {

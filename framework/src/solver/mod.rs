@@ -91,6 +91,7 @@ pub struct Solver<'p, P: Program> {
     stamps: Vec<Stamp>,
     budget: u64,
     explains: bool,
+    seeded: Vec<(KindId, bool)>,
     statistics: Statistics,
     /// By thread, and then by kind.
     counts: Vec<Mutex<Vec<Counts>>>,
@@ -125,6 +126,7 @@ impl<'p, P: Program> Solver<'p, P> {
             budget: options.budget.unwrap_or(10_000_000 + 1000 * weight),
             statistics: Statistics { tiles: store.schedule.waves.len(), ..Statistics::default() },
             explains: true,
+            seeded: Vec::new(),
             counts: Vec::new(),
             trace: None,
             store,
@@ -177,14 +179,9 @@ impl<'p, P: Program> Solver<'p, P> {
             }
             self.sweeps[stratum].dirty = (0..self.tiles.len() as u32).collect();
         }
-        let (Roots { makers, tables, scans }, boards) = (&mut self.sweeps[stratum].roots, &self.store.boards);
-        for read in self.store.registry.reads(kind).chain([kind]) {
-            if tables.iter().all(|other| other.0 != read) {
-                let shares =
-                    |other: &(KindId, _)| boards[other.0.index()].shares_table(&boards[read.index()]);
-                tables.push((read, !tables.iter().any(shares)));
-            }
-        }
+        let Roots { makers, tables, scans } = &mut self.sweeps[stratum].roots;
+        self.store.registry.reads(kind).chain([kind]).for_each(|read| self.store.add_to_warm(tables, read));
+        self.store.add_to_warm(&mut self.seeded, kind);
         *scans |= !A::IS_LIGHT;
         makers.push(Box::new(move |run, unit| {
             if let Some(keys) = keys(unit) {
@@ -230,6 +227,7 @@ impl<'p, P: Program> Solver<'p, P> {
         Ok(Solution {
             store: self.store,
             tiles: self.tiles,
+            seeded: self.seeded,
             statistics: self.statistics,
             thread_use,
             trace: self.trace,

@@ -68,6 +68,15 @@ impl<'p, P: Program> Store<'p, P> {
         self.boards[node.kind.index()].word(node.key)
     }
 
+    /// Puts a kind on a list for [`Store::warm`], unless it is there.
+    pub fn add_to_warm(&self, kinds: &mut Vec<(KindId, bool)>, kind: KindId) {
+        let shares =
+            |other: &(KindId, _)| self.boards[other.0.index()].shares_table(&self.boards[kind.index()]);
+        if kinds.iter().all(|other| other.0 != kind) {
+            kinds.push((kind, !kinds.iter().any(shares)));
+        }
+    }
+
     /// Loads the states of some units. With each kind comes whether its table of cells is wanted too.
     pub fn warm(&self, units: &[u32], kinds: &[(KindId, bool)]) {
         for &(kind, with_cells) in kinds {

@@ -5,3 +5,4 @@ mod lattices;
 mod random;
 mod rules;
 mod solver;
+mod workers;

@@ -81,6 +81,29 @@ fn tiles(tile_weight: u64) -> Options {
 }
 
 #[test]
+fn each_unit_of_a_graph_without_cycles_is_updated_once() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lists: Vec<_> = (0..500).map(|unit| [(); 3].map(|()| random.u32(unit + 1..520))).collect();
+    let shape = Shape::new(520, |unit| lists.get(unit as usize).into_iter().flatten().copied(), 519);
+    for weight in [1, 3, 16, 100] {
+        let mut registry = Registry::default();
+        registry.add::<Highest<GET>>();
+        let mut solver = Solver::new(&shape, &registry, tiles(weight));
+        solver.seed::<Highest<GET>>((0..520).rev());
+        assert_eq!(solver.solve(&Workers::inline()).unwrap().statistics().total.updates, 520, "{weight}");
+    }
+}
+
+#[test]
+fn chains_side_by_side_each_keep_to_their_own_tiles() {
+    let shape = Shape::new(400, |unit| Some(unit + 4).filter(|&next| next < 400), 399);
+    solve::<GET, _>(&shape, 0..400, tiles(10), |solution| {
+        let steps = &solution.statistics().steps;
+        assert_eq!(steps.iter().map(|step| step.tiles).collect::<Vec<_>>(), [4; 10]);
+    });
+}
+
+#[test]
 fn a_reader_wakes_when_the_state_fell_in_the_step_that_read_it() {
     fn with<const HOW: u8>() {
         solve::<HOW, _>(&Shape::chain(2).in_one_wave(), 0..2, tiles(1), |solution| {

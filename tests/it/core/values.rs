@@ -261,3 +261,21 @@ fn dead_targets_of_a_switch_or_an_invoke_are_emptied() {
         define void @main() { %a = call i32 @f(i32 1)  %b = call i32 @f(i32 2)  ret void }",
     );
 }
+
+#[test]
+fn a_table_too_large_to_follow_still_hides_the_functions_in_it() {
+    let rows = "{ i32, ptr } { i32 1, ptr null }, ".repeat(5000);
+    holds(&format!(
+        "@table = constant [5001 x {{ i32, ptr }}] [{rows} {{ i32, ptr }} {{ i32 2, ptr @listed }}]
+        ; CHECK-LABEL: @listed(
+        ; CHECK-NEXT: ret i32 %x
+        define internal i32 @listed(i32 %x) {{ ret i32 %x }}
+        ; CHECK-LABEL: @last(
+        ; CHECK: load i32
+        define i32 @last() {{
+          %y = call i32 @listed(i32 3)
+          %v = load i32, ptr getelementptr (i8, ptr @table, i64 80000)
+          ret i32 %v
+        }}"
+    ));
+}
