@@ -119,25 +119,31 @@ impl Optimist {
             while let Some(current) = snapshot.take()
                 && let Some((stage, _)) = runs.next()
             {
-                let (mut edits, earlier) = (0, report.edits());
-                let (decided, changed);
-                (decided, changed, snapshot) = current.edit(&workers, |current, applier| {
-                    self.decide(stage, current.module(), options, &workers, &mut watch, |mut plan| {
-                        if let Some(left) = options.max_edits.map(|most| most - earlier - edits) {
-                            report.last_edit = limit(&mut plan, left, current).or(report.last_edit.take());
-                        }
-                        plan.remarks.iter().for_each(|remark| report.add_remark(current, remark));
-                        edits += plan.edits.len();
-                        applier.apply(&plan.edits)
-                    })
+                let (done, changed);
+                (done, changed, snapshot) = current.edit(&workers, |current, applier| {
+                    self.decide(
+                        stage,
+                        current.module(),
+                        options,
+                        &workers,
+                        &mut watch,
+                        |mut plan, earlier| {
+                            if let Some(most) = options.max_edits {
+                                let left = most - report.edits() - earlier;
+                                report.last_edit =
+                                    limit(&mut plan, left, current).or(report.last_edit.take());
+                            }
+                            plan.remarks.iter().for_each(|remark| report.add_remark(current, remark));
+                            applier.apply(&plan.edits).map(|()| plan.edits.len())
+                        },
+                    )
                 });
                 watch.lap("apply");
-                let (solver, thread_use) = decided?;
-                let (updates, threads) = (solver.total.updates, workers.threads());
+                let done = StageReport { seconds: std::mem::take(&mut watch.seconds), ..done? };
+                let (edits, updates, threads) = (done.edits, done.solver.total.updates, workers.threads());
                 log::debug!("{name}: {}: {edits} edits, {updates} updates, {threads} threads", stage.name);
-                let seconds = std::mem::take(&mut watch.seconds);
-                log::trace!("{name}: {}: {seconds:?}", stage.name);
-                report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
+                log::trace!("{name}: {}: {:?}", stage.name, done.seconds);
+                report.stages.push(done);
                 report.changed = report.changed.max(changed);
                 while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
             }
@@ -158,22 +164,22 @@ impl Optimist {
         let (mut report, mut checks) = (Report::default(), Checks::new(&snapshot));
         for stage in stages {
             let mut conflicts = Conflicts::default();
-            let (solver, thread_use) =
-                self.decide(stage, snapshot.module(), options, workers, &mut watch, |plan| {
-                    conflicts.check(snapshot.module(), &plan.edits)?;
-                    plan.edits.iter().for_each(|edit| checks.add(edit));
-                    Ok(())
-                })?;
-            checks.list.truncate(options.max_edits.unwrap_or(usize::MAX));
-            let (edits, seconds) = (checks.list.len() - report.edits(), std::mem::take(&mut watch.seconds));
-            report.stages.push(StageReport { stage: stage.name, edits, solver, thread_use, seconds });
+            let done = self.decide(stage, snapshot.module(), options, workers, &mut watch, |plan, _| {
+                let before = checks.list.len();
+                conflicts.check(snapshot.module(), &plan.edits)?;
+                plan.edits.iter().for_each(|edit| checks.add(edit));
+                checks.list.truncate(options.max_edits.unwrap_or(usize::MAX));
+                Ok(checks.list.len() - before)
+            })?;
+            report.stages.push(StageReport { seconds: std::mem::take(&mut watch.seconds), ..done });
         }
         let checks = checks.list;
         report.changed = snapshot.add_checks(&checks);
         Ok(report)
     }
 
-    /// Solves and plans a stage, and gives `take` each part of the plan until it meets a conflict.
+    /// Solves and plans a stage, and gives `take` each part of the plan until it meets a conflict. `take` hears how
+    /// many edits it has made, and says how many more it makes. The report has no times yet.
     fn decide(
         &self,
         stage: &Stage,
@@ -181,18 +187,21 @@ impl Optimist {
         options: &Options,
         workers: &Workers,
         watch: &mut Stopwatch,
-        mut take: impl FnMut(Plan) -> Result<(), Conflict>,
-    ) -> Result<(Statistics, ThreadUse), Error> {
+        mut take: impl FnMut(Plan, usize) -> Result<usize, Conflict>,
+    ) -> Result<StageReport, Error> {
         let decide = || {
-            let (solution, mut conflict) =
-                (stage.solve(module, &self.registry, options.solver, workers)?, None);
+            let (solution, mut edits) =
+                (stage.solve(module, &self.registry, options.solver, workers)?, Ok(0));
             watch.lap("solve");
             stage.plan(&solution, workers, |plan| {
                 watch.lap("plan");
-                conflict = conflict.take().or_else(|| take(plan).err());
+                if let Ok(earlier) = edits {
+                    edits = take(plan, earlier).map(|more| earlier + more);
+                }
                 watch.lap("apply");
             });
-            conflict.map_or_else(|| Ok(solution.into_counts(workers)), |conflict| Err(conflict.into()))
+            let (solver, thread_use) = solution.into_counts(workers);
+            Ok(StageReport { stage: stage.name, edits: edits?, solver, thread_use, seconds: BTreeMap::new() })
         };
         catch_unwind(AssertUnwindSafe(decide))
             .unwrap_or_else(|panic| Err(Error::Stage { stage: stage.name, message: panic_message(&*panic) }))

@@ -75,11 +75,8 @@ impl Options {
     /// Starts the threads for a run on `module`.
     pub fn workers(&self, module: &LlvmModule) -> Result<Workers, Error> {
         let threads = self.thread_count()?;
-        start(if threads > 1 {
-            (module.count_blocks(threads * BLOCKS_PER_THREAD) / BLOCKS_PER_THREAD).max(1)
-        } else {
-            1
-        })
+        let wanted = if threads > 1 { threads * BLOCKS_PER_THREAD } else { 0 };
+        start((module.count_blocks(wanted) / BLOCKS_PER_THREAD).max(1))
     }
 
     /// The most threads that a run may use.

@@ -49,6 +49,7 @@ pub(crate) struct Kind<P: Program> {
     feeds: Vec<Box<dyn Any + Send + Sync>>,
 }
 
+/// The places in [`Registry::shortcuts`]: enough that few of the built-in kinds share one.
 const SHORTCUTS: usize = 256;
 
 #[inline(always)]

@@ -245,7 +245,8 @@ private:
     const uint64_t Size = storeSize(T);
     if (Size == 0 || Size == Unknown)
       return;
-    if (isa<ConstantStruct, ConstantArray>(C) && Depth < MaxDepth && Pieces.size() + C.getNumOperands() <= MaxPieces) {
+    if (isa<ConstantStruct, ConstantArray>(C) && Depth < MaxDepth &&
+        Pieces.size() + C.getNumOperands() <= MaxPieces) {
       auto *Struct = dyn_cast<StructType>(T);
       for (const unsigned Index : seq(C.getNumOperands())) {
         const uint64_t At = Struct ? fieldOffset(Struct, Index) : Index * stride(T->getArrayElementType());

@@ -15,7 +15,7 @@ pub(crate) mod store;
 pub(crate) mod tile;
 
 use crate::schedule::Schedule;
-use crate::{Attribute, Cause, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
+use crate::{Attribute, Counts, Flow, Key, KindId, Node, Program, Registry, Solution};
 use crate::{Statistics, Stop, ThreadUse, Trace, Workers};
 use board::{Horizon, KNOWN, Stamp};
 use jobs::{Job, Jobs, Outcome};
@@ -91,6 +91,7 @@ pub struct Solver<'p, P: Program> {
     stamps: Vec<Stamp>,
     budget: u64,
     explains: bool,
+    /// See [`Solution::seeded`].
     seeded: Vec<(KindId, bool)>,
     statistics: Statistics,
     /// By thread, and then by kind.
@@ -350,7 +351,7 @@ impl<'p, P: Program> Solver<'p, P> {
                 trace.add(is_new_step, end.saturating_duration_since(start), fallen);
                 start = start.max(end);
             }
-            publish(&mut self.store, &mut tile);
+            self.store.publish(&mut tile);
             outboxes.push(std::mem::take(&mut tile.outbox));
             let (id, agenda) = (tile.id, &mut tile.agendas[stratum]);
             sweep.touched.extend((!std::mem::replace(&mut agenda.has_run, true)).then_some(id));
@@ -399,7 +400,7 @@ impl<'p, P: Program> Solver<'p, P> {
         self.tile(owner).agendas[stratum].subscriptions.push(subscription);
     }
 
-    /// Makes all nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
+    /// Makes all nodes of a stratum [final](Store::settle).
     fn close(&mut self, stratum: usize, stop: Stop, workers: &Workers) {
         let (sweep, store) = (&mut self.sweeps[stratum], &self.store);
         let mut tiles = Vec::new();
@@ -414,7 +415,7 @@ impl<'p, P: Program> Solver<'p, P> {
         }
         workers.for_each(&tiles, |tile| {
             if let (Ok(mut tile), Ok(mut counts)) = (tile.lock(), self.counts[workers.current()].lock()) {
-                settle(store, &mut tile, stratum, self.stamp, stop, &mut counts);
+                store.settle(&mut tile, stratum, self.stamp, stop, &mut counts);
             }
         });
         for tile in tiles.into_iter().flat_map(Mutex::into_inner) {
@@ -430,50 +431,6 @@ impl<'p, P: Program> Solver<'p, P> {
         (0..self.sweeps.len()).for_each(|stratum| self.close(stratum, Stop::Budget, workers));
         self.statistics.stop = Stop::Budget;
     }
-}
-
-/// One tile's share of [`Solver::close`].
-fn settle<P: Program>(
-    store: &Store<'_, P>,
-    tile: &mut Tile<P::Place>,
-    stratum: usize,
-    stamp: Stamp,
-    stop: Stop,
-    counts: &mut [Counts],
-) {
-    tile.agendas[stratum].subscriptions = Vec::new();
-    tile.agendas[stratum].tasks = Default::default();
-    for slot in std::mem::take(&mut tile.agendas[stratum].open) {
-        let node = tile.entries[slot as usize].node;
-        let (rule, board) = (store.registry.rule(node), &store.boards[node.kind.index()]);
-        if std::mem::replace(&mut tile.entries[slot as usize].is_final, true) {
-            continue;
-        }
-        if stop == Stop::Fixpoint {
-            rule.settle(store.program, board, node.key, stamp, tile.state(slot));
-        } else {
-            let mut worst = rule.column();
-            let row = worst.push_best();
-            worst.set_worst(row);
-            rule.settle(store.program, board, node.key, stamp, Some(worst.state(row)));
-            let reason = "was unfinished when the work budget ended";
-            tile.blame(slot, &[Cause { reason, place: None, via: None }]);
-            counts[node.kind.index()].cut += 1;
-        }
-    }
-    tile.tidy();
-}
-
-/// Shows other tiles the states that fell and may fall further.
-fn publish<P: Program>(store: &mut Store<'_, P>, tile: &mut Tile<P::Place>) {
-    for &slot in &tile.changed {
-        let entry = tile.entries[slot as usize];
-        if let Some(state) = tile.state(slot).filter(|_| !entry.is_final) {
-            let new = || store.registry.rule(entry.node).column();
-            store.boards[entry.node.kind.index()].set_draft(entry.node.key, entry.falls, state, new);
-        }
-    }
-    tile.changed.clear();
 }
 
 /// The text of a caught panic.

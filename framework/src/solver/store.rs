@@ -1,9 +1,10 @@
 //! All that tiles share.
 
-use super::board::{Board, Table, Word};
+use super::board::{Board, Stamp, Table, Word};
 use super::column::Column;
+use super::tile::Tile;
 use crate::schedule::Schedule;
-use crate::{KindId, Node, Program, Registry};
+use crate::{Cause, Counts, KindId, Node, Program, Registry, Stop};
 use rustc_hash::FxHashMap;
 
 pub(crate) struct Store<'p, P: Program> {
@@ -83,6 +84,50 @@ impl<'p, P: Program> Store<'p, P> {
             let board = &self.boards[kind.index()];
             self.registry.kinds[kind.index()].rule.warm(self.program, board, units, with_cells);
         }
+    }
+
+    /// Makes a tile's open nodes of a stratum final: as they are at a fixpoint, and otherwise at their worst.
+    pub fn settle(
+        &self,
+        tile: &mut Tile<P::Place>,
+        stratum: usize,
+        stamp: Stamp,
+        stop: Stop,
+        counts: &mut [Counts],
+    ) {
+        tile.agendas[stratum].subscriptions = Vec::new();
+        tile.agendas[stratum].tasks = Default::default();
+        for slot in std::mem::take(&mut tile.agendas[stratum].open) {
+            let node = tile.entries[slot as usize].node;
+            let (rule, board) = (self.registry.rule(node), &self.boards[node.kind.index()]);
+            if std::mem::replace(&mut tile.entries[slot as usize].is_final, true) {
+                continue;
+            }
+            if stop == Stop::Fixpoint {
+                rule.settle(self.program, board, node.key, stamp, tile.state(slot));
+            } else {
+                let mut worst = rule.column();
+                let row = worst.push_best();
+                worst.set_worst(row);
+                rule.settle(self.program, board, node.key, stamp, Some(worst.state(row)));
+                let reason = "was unfinished when the work budget ended";
+                tile.blame(slot, &[Cause { reason, place: None, via: None }]);
+                counts[node.kind.index()].cut += 1;
+            }
+        }
+        tile.tidy();
+    }
+
+    /// Shows other tiles the states that fell and may fall further.
+    pub fn publish(&mut self, tile: &mut Tile<P::Place>) {
+        for &slot in &tile.changed {
+            let entry = tile.entries[slot as usize];
+            if let Some(state) = tile.state(slot).filter(|_| !entry.is_final) {
+                let new = || self.registry.rule(entry.node).column();
+                self.boards[entry.node.kind.index()].set_draft(entry.node.key, entry.falls, state, new);
+            }
+        }
+        tile.changed.clear();
     }
 
     /// A column that holds just a node's final state.

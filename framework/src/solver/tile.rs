@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 /// Ends a linked list, or stands for no row.
 const END: u32 = u32::MAX;
 
-/// Something to do for a node: run its rule, or with `heir`, meet in the state that [that cause](Tile::bequests) names.
+/// Something to do for a node: run its rule, or with `heir`, meet in what that [bequest](Tile::bequests) names.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Task {
     pub slot: Slot,
