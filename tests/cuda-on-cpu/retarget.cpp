@@ -2,7 +2,7 @@
 // module claims.  Usage: retarget IN OUT.bc
 //
 // Each object lies at an odd multiple of its alignment, so that a claim of more cannot hold by luck.
-#include "../gpu-on-cpu/tool.h"
+#include "../gpu-on-cpu/rewrite/tool.h"
 
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/IRBuilder.h"
