@@ -60,6 +60,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--emit-device", type=Path, metavar="FILE", help="write the module after --opt and stop")
     add("--emit-linked", type=Path, metavar="FILE", help="write the module after --post-link-opt and stop")
     add("--keep", type=Path, metavar="DIR", help="keep intermediate files here")
+    add("--rerun", type=Path, metavar="DIR", help="build nothing, and run what --keep left there")
     add("--reuse", type=Path, metavar="DIR", help="share the front end's output here between builds")
     add("--prepare", action="store_true", help="only build the native parts into the cache")
     return parser
@@ -67,7 +68,9 @@ def make_parser() -> argparse.ArgumentParser:
 
 def objection(args: Options) -> str | None:
     """Why these options cannot be used together."""
-    if not args.sources and not args.prepare:
+    if args.rerun and not (args.rerun / "program").is_file():
+        return f"no program was kept in {args.rerun}"
+    if not (args.sources or args.prepare or args.rerun):
         return "no source file"
     for path in filter(None, (*args.sources, args.expect, args.plugin)):
         if not path.is_file():
