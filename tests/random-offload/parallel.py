@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from random import Random
 
 from scope import ROW, WORKSHARING, May, Place, Scope, Shares, divide
-from sequential import Sequential
+from sequential import Home, Sequential
 
 PARAMETERS = "(unsigned *c, unsigned *a, unsigned v, unsigned d)"
 GLOBALS = (Place.variable("g"), Place.row("gr"))
@@ -22,17 +22,20 @@ class Helper:
     overlapping: bool  # its arguments and the globals may overlap
     globals: bool  # it owns GLOBALS too
     work: int
+    private_to: Home | None  # the file of a static one
 
 
 class Parallel(Sequential):
     def __init__(self, rng: Random) -> None:
         super().__init__(rng)
         self.helpers: list[Helper] = []
+        self.prototypes: list[str] = []  # of the functions that both files may call
         self.weights |= {self.parallel_loop: 2, self.call: 2}
         self.allow(self.parallel_phases, weight=1.5)
         self.allow(self.call_indirectly, weight=0.7)
         self.allow(self.set_num_threads, weight=0.3)
         self.allow(self.task)
+        self.allow(self.call_pure, self.store_then_reduce, weight=0.5)
 
     # Regions
 
@@ -85,10 +88,48 @@ class Parallel(Sequential):
             self.shared_loop(scope.in_region(), directive.format(" for"), WORKSHARING)
         return scope
 
+    def team_clauses(self) -> str:
+        """For a region with barriers. `one` is 1, which is known only at run time."""
+        clauses = ""
+        if self.chance(0.25):
+            # The runtime often fails at a barrier for part of a warp, so those are few.
+            threads = self.rng.choice([5, 32, 40, 70, 96] if self.chance(0.25) else [64, 128])
+            clauses += f" num_threads({threads}{self.rng.choice(['', ' * one'])})"
+        if self.chance(0.1):
+            clauses += f" if({'!one' if self.chance(0.1) else 'one'})"
+        return clauses
+
+    def store_then_reduce(self, scope: Scope) -> Scope | None:
+        """Two regions with nothing between them. The second reads what other warps stored in the first."""
+        arrays = [place for place in scope.owned if place.size and self.has_room(scope, place.size)]
+        if May.FORK not in scope.may or not arrays:
+            return None
+        array = max(self.rng.sample(arrays, len(arrays)), key=lambda place: place.size)
+        index, total = self.name("i"), self.name("x")
+        others = tuple(place for place in scope.owned + scope.shared if not place.roots & array.roots)
+        each = replace(scope.in_region(), owned=(), shared=others).read(Place.variable(index))
+        loop = f"for (unsigned {index} = 0; {index} < {array.size}; {index}++)"
+        self.emit(f"unsigned {total} = 0;\n#pragma omp parallel for")
+        with self.braces(loop):
+            self.mix(array.element(index), self.value(each))
+        clauses = self.team_clauses() if May.SYNC in scope.may else ""
+        self.emit(f"#pragma omp parallel for reduction(+ : {total}){clauses}")
+        with self.braces(loop):
+            opposite = array.element(f"{array.size - 1} - {index}").text
+            if array.mapped and self.chance(0.25):
+                # The runtime's barrier keeps even a load that is not volatile behind the stores.
+                kind = self.rng.choice(["", "volatile"])
+                self.emit(f"unsigned loaded;\nLOAD_GLOBAL({kind}, loaded, &{opposite});")
+                opposite = "loaded"
+            self.emit(f"{total} += {opposite} * ({index} + 1);")
+        self.work += 2 * array.size * scope.repeats
+        self.mix(self.cell(scope), total)
+        return scope.own(Place.variable(total))
+
     def parallel_phases(self, scope: Scope, inside: May = May.NOTHING) -> Scope | None:
         if May.SYNC not in scope.may or not self.has_room(scope, ROW):
             return None
-        self.emit("#pragma omp parallel" + (" num_threads(32)" if self.chance(0.1) else ""))
+        self.emit("#pragma omp parallel" + self.team_clauses())
         with self.braces():
             self.phases(replace(scope.in_region(), may=inside))
         return scope
@@ -134,7 +175,7 @@ class Parallel(Sequential):
         # Inside a region it gives the thread a state of its own.
         if not scope.may & (May.SYNC | May.SERIALIZE):
             return None
-        self.emit(f"omp_set_num_threads({self.rng.choice([32, 64])});")
+        self.emit(f"omp_set_num_threads({self.rng.choice([64, 128])});")
         return scope
 
     def task(self, scope: Scope) -> Scope | None:
@@ -149,12 +190,13 @@ class Parallel(Sequential):
     # Helpers
 
     @contextmanager
-    def definition(self, head: str) -> Iterator[None]:
-        caller, self.lines = self.lines, []
+    def definition(self, head: str, home: Home, wrapper: str = "{}") -> Iterator[None]:
+        caller = self.lines, self.home
+        self.lines, self.home = [], home
         with self.braces(head):
             yield
-        self.definitions.append("\n".join(self.lines))
-        self.lines = caller
+        self.define(wrapper.format("\n".join(self.lines)))
+        self.lines, self.home = caller
 
     def parameters(self, caller: Scope, may: May, overlapping: bool) -> Scope:
         common = frozenset(["g", "gr"] if overlapping else [])
@@ -170,18 +212,22 @@ class Parallel(Sequential):
         overlapping, globals = self.chance(0.5), self.owns_globals(caller) and self.chance(0.3)
         scope = self.parameters(caller, needs, overlapping).own(*GLOBALS * globals)
         scope = replace(scope, exits=("return v + 1;",))
-        linkage = ["static"] * 4 + ["static __attribute__((noinline))", "extern", "extern"]
-        linkage = ["__attribute__((weak))"] if self.chance(0.08) else linkage
-        with self.definition(f"{self.rng.choice(linkage)} unsigned {name}{PARAMETERS}"):
+        linkages = ["static"] * 4 + ["static __attribute__((noinline))"] + ["extern"] * 3
+        linkage = "__attribute__((weak))" if self.chance(0.08) else self.rng.choice(linkages)
+        home, static = self.home, linkage.startswith("static")
+        if not static:
+            home = self.rng.choice([Home.FIRST, Home.SECOND, Home.SECOND])
+            self.prototypes.append(f"{linkage} helper {name};")
+        wrapper = "{}"
+        if not needs & ~May.PRINT and self.chance(0.3):
+            wrapper = "#pragma omp begin assumes no_parallelism\n{}\n#pragma omp end assumes"
+        with self.definition(f"{linkage} unsigned {name}{PARAMETERS}", home, wrapper):
             scope = self.statements(scope, 3)
             if self.chance(0.3):
                 scope = self.recurse(scope, name)
             self.emit(f"return {self.value(scope)};")
-        if not needs & ~May.PRINT and self.chance(0.3):
-            promise = "#pragma omp begin assumes no_parallelism\n{}\n#pragma omp end assumes"
-            self.definitions[-1] = promise.format(self.definitions[-1])
         work, self.work = (self.work - work) // caller.repeats * 3, work
-        self.helpers.append(Helper(name, needs, overlapping, globals, work))
+        self.helpers.append(Helper(name, needs, overlapping, globals, work, home if static else None))
         return self.helpers[-1]
 
     def recurse(self, scope: Scope, name: str) -> Scope:
@@ -200,6 +246,7 @@ class Parallel(Sequential):
             helper
             for helper in self.helpers
             if helper.needs in scope.may
+            and helper.private_to in (None, self.home)
             and (not helper.globals or self.owns_globals(scope))
             and helper.work * scope.repeats <= MAX_CALL_WORK
         ]
@@ -254,9 +301,25 @@ class Parallel(Sequential):
             choice = name
         elif form == "table":
             qualifier = self.rng.choice(["", "const"])
-            self.definitions.append(f"helper *{qualifier} {name}[] = {{{first.name}, {second.name}}};")
+            self.define(f"helper *{qualifier} {name}[] = {{{first.name}, {second.name}}};")
             choice = f"{name}[{self.operand(scope)} % 2]"
         return self.result(scope, f"{choice}({arguments})")
+
+    def call_pure(self, scope: Scope) -> Scope | None:
+        """A function of the second file that writes no memory, and yet may hold a region."""
+        arrays = [p for p in scope.owned + scope.shared if p.size and self.has_room(scope, p.size)]
+        if not arrays:
+            return None
+        array, name = self.rng.choice(arrays), self.name("f")
+        forks = May.FORK in scope.may and self.chance(0.7)
+        head = f"__attribute__((pure)) unsigned {name}(const unsigned *a, unsigned size, unsigned v)"
+        self.prototypes.append(f"{head};")
+        with self.definition(head, Home.SECOND if forks else Home.LEAF):
+            self.emit("unsigned sum = 0;" + "\n#pragma omp parallel for reduction(+ : sum)" * forks)
+            self.emit(f"for (unsigned i = 0; i < size; i++) sum += a[i] * (i {self.rng.choice('+^')} v);")
+            self.emit("return sum;")
+        self.work += array.size * scope.repeats
+        return self.result(scope, f"{name}({array.text}, {array.size}, {self.value(scope)})")
 
     def call_as_team(self, team: Scope) -> None:
         """Every thread calls a function that holds barriers."""
@@ -264,6 +327,10 @@ class Parallel(Sequential):
         if not arrays or not cell:
             return
         name = self.name("f")
-        with self.definition(f"static void {name}{PARAMETERS}"):
+        head, home = f"static void {name}{PARAMETERS}", self.home
+        if self.chance(0.3):
+            head, home = head.removeprefix("static "), Home.SECOND
+            self.prototypes.append(f"{head};")
+        with self.definition(head, home):
             self.phases(self.parameters(team, team.may, overlapping=True))
         self.emit(f"{name}(&{cell.text}, {self.recent(arrays).text}, {self.rng.randrange(9)}, 0);")

@@ -12,8 +12,8 @@ class May(Flag):
 
     NOTHING = 0
     FORK = auto()  # start a parallel region
-    # The runtime cannot run a barrier in a region of one thread, and once it has given any thread a state of
-    # its own it runs every later region that way. So no SYNC follows a SERIALIZE.
+    # The runtime mostly fails at a barrier in a region of one thread, and once it has given any thread a
+    # state of its own it runs every later region that way. So no SYNC follows a SERIALIZE.
     SYNC = auto()  # start a region that holds barriers
     SERIALIZE = auto()  # nested and if(0) regions, tasks
     PRINT = auto()  # no other thread of the device is running
@@ -39,6 +39,11 @@ class Place:
 
     def element(self, index: str | int) -> "Place":
         return Place(f"{self.text}[{index}]", self.roots)
+
+    @property
+    def mapped(self) -> bool:
+        """Whether it is part of an array that the host maps, and so lies in global memory."""
+        return self.roots <= {"A", "B", "slice"}
 
     @property
     def named(self) -> bool:
@@ -119,6 +124,8 @@ def divide(rng: Random, team: Scope, index: str, trips: int, ways: set[str]) -> 
             continue
         elif place.text == "g" and team.level is None:
             continue  # in a helper, clang makes the private copy of a global and then writes to the original
+        elif place.text == "g" and role == "lastprivate":
+            continue  # clang can crash on it
         elif role == "reduction":
             operator = rng.choice("+^")
             shares.clauses.append(f"reduction({operator} : {place.text})")

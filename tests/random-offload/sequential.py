@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from itertools import count
 from random import Random
 
@@ -12,13 +13,30 @@ from scope import ROW, May, Place, Scope
 Kind = Callable[[Scope], Scope | None]
 MAX_DEPTH = 4
 MAX_REPEATS = 300
+# For whole x below 32, 100.5 + 100 * f(x) is over 0.001 from a whole number: more than any library's error.
+MATH = ["sin", "cos", "sinf", "cosf", "sqrt", "log1p", "tanh"]
+
+
+class Home(Enum):
+    """The file that a definition goes to."""
+
+    FIRST = auto()  # with the kernels
+    SECOND = auto()
+    LEAF = auto()  # the second file too; needs nothing else, not even the device runtime
+
+
+@dataclass(frozen=True)
+class Definition:
+    text: str
+    home: Home
 
 
 class Sequential:
     def __init__(self, rng: Random) -> None:
         self.rng = rng
         self.lines: list[str] = []
-        self.definitions: list[str] = []  # at file scope
+        self.definitions: list[Definition] = []  # at file scope
+        self.home = Home.FIRST  # of the function that is being written
         self.numbers = count()
         self.fuel = 0  # statements left before blocks shrink to one plain statement
         self.work = 0  # about how many statements run
@@ -27,6 +45,7 @@ class Sequential:
         self.allow(self.redirect, self.copy, weight=2)
         self.allow(self.branch, self.switch, self.loop, self.leave, self.print)
         self.allow(self.heap, weight=0.5)
+        self.allow(self.math, self.assembly, self.assembly_load, weight=0.7)
 
     def allow(self, *kinds: Kind, weight: float = 1) -> None:
         """Each program leaves out some kinds of statement, so that the others meet more often."""
@@ -40,6 +59,9 @@ class Sequential:
 
     def emit(self, text: str) -> None:
         self.lines += text.split("\n")
+
+    def define(self, text: str) -> None:
+        self.definitions.append(Definition(text, self.home))
 
     @contextmanager
     def braces(self, head: str = "", tail: str = "") -> Iterator[None]:
@@ -74,9 +96,9 @@ class Sequential:
         return place.element(self.rng.randrange(place.size)) if place.size else place
 
     def query(self, scope: Scope) -> str:
-        """A runtime query whose answer does not depend on the size of the team."""
+        """A runtime query whose answer does not depend on the number of teams or threads."""
         of_team = self.rng.choice(["omp_get_thread_num()", "omp_get_num_threads()"])
-        queries = ["omp_get_level()", "omp_get_team_num()", "omp_get_num_teams()"]
+        queries = ["omp_get_level()", "(omp_get_team_num() < omp_get_num_teams())"]
         queries += ["(omp_get_thread_num() < omp_get_num_threads())", "omp_get_team_size(0)"]
         queries += [f"(omp_get_level() == 1 ? 7 : {of_team})" if scope.level in (None, 1) else of_team] * 2
         queries += ["omp_in_parallel()"] if scope.level == 0 else []
@@ -166,7 +188,7 @@ class Sequential:
         starts = [one, f"{condition} ? {one} : {other}", f"pick({condition}, {one}, {other})"]
         start = self.rng.choice([*starts, *starts, f"(unsigned *)((unsigned long){one} & ~3ul)"])
         if scope.level == 0 and May.PRINT in scope.may and self.chance(0.3):
-            self.definitions.append(f"static unsigned *{name};")
+            self.define(f"static unsigned *{name};")
             self.emit(f"{name} = {start};")
         else:
             self.emit(f"unsigned *{name} = {start};")
@@ -183,6 +205,39 @@ class Sequential:
             self.observe(scope, [place])
             self.emit(f"free({place.text});")
         return scope
+
+    # Math and assembly, through the macros of prelude.h
+
+    def math(self, scope: Scope) -> Scope:
+        function, name = self.rng.choice(MATH), self.name("x")
+        argument = f"({'float' if function.endswith('f') else 'double'})({self.operand(scope)} % 32)"
+        self.emit(f"unsigned {name} = 100.5 + 100 * MATH({function}, {argument});")
+        return scope.own(Place.variable(name))
+
+    def assembly(self, scope: Scope) -> Scope:
+        if self.chance(0.1):
+            self.emit("OBSCURE();")
+            return scope
+        name, kind = self.name("x"), self.rng.choice(["", "volatile"])
+        macro, inputs = self.rng.choice([("MOVE", 1), ("XOR", 2), ("ADD", 2)])
+        operands = ", ".join(self.operand(scope) for _ in range(inputs))
+        self.emit(f"unsigned {name};\n{macro}({kind}, {name}, {operands});")
+        return scope.own(Place.variable(name))
+
+    def assembly_load(self, scope: Scope) -> Scope | None:
+        # LLVM may move assembly that is not volatile past the thread's own stores, so that reads a table.
+        if self.chance(0.3):
+            macro, kind, cell = "LOAD_GLOBAL", "", f"table[{self.operand(scope)} % {ROW}]"
+        else:
+            arrays = [place for place in scope.owned + scope.shared if place.size]
+            place = self.rng.choice(arrays) if arrays and self.chance(0.6) else self.addressable(scope)
+            if not place:
+                return None
+            macro = "LOAD_GLOBAL" if place.mapped else "LOAD"
+            kind, cell = "volatile", self.scalar(scope, place).text
+        name = self.name("x")
+        self.emit(f"unsigned {name};\n{macro}({kind}, {name}, &{cell});")
+        return scope.own(Place.variable(name))
 
     # Effects
 
