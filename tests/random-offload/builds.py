@@ -16,6 +16,7 @@ from sequential import Home
 GPU_ON_CPU = Path(__file__).resolve().parent.parent / "gpu-on-cpu" / "run"
 LLVM_LIB = "/usr/lib/llvm-22/lib"
 WARPS = {"sm_80": 32, "gfx90a": 64, "gfx1100": 32}
+OPT_SECONDS = 20  # of CPU time. A batch takes about two, but LLVM's openmp-opt can run for minutes.
 GROUP = 20  # consecutive seeds that have the same setup
 # By group: OMP_NUM_TEAMS and OMP_TEAMS_THREAD_LIMIT. The length is prime, so each meets every other choice.
 LIMITS: list[tuple[int | None, int | None]] = [
@@ -73,14 +74,15 @@ class Optimizer:
 
     def options(self, setup: Setup) -> list[str]:
         remarks = "optimist|openmp-opt"
-        words = ["timeout", "300", "opt-22", f"-mcpu={setup.target}"]
+        words = ["opt-22", f"-mcpu={setup.target}"]
         words += ["-mattr=+ptx80" if setup.target == "sm_80" else "-amdgpu-enable-lower-module-lds=false"]
         words += [f"-pass-remarks={remarks}", f"-pass-remarks-analysis={remarks}"]
         words += [f"-load-pass-plugin={self.plugin.absolute()}"] if self.plugin else []
 
         def stage(pipeline: str) -> str:
             passes = "optimist" if self.alone else f"{pipeline}<O2>"
-            return shlex.join([*words, f"-passes={passes}"]) + " {in} -o {out}"
+            command = shlex.join([*words, f"-passes={passes}"])
+            return f"ulimit -t {OPT_SECONDS}; {command} {{in}} -o {{out}}"
 
         if setup.no_lto:
             return ["--opt", stage("default")]
