@@ -120,6 +120,7 @@ impl Optimist {
                 && let Some((stage, _)) = runs.next()
             {
                 let (done, changed);
+                let mut is_last_round = false;
                 (done, changed, snapshot) = current.edit(&workers, |current, applier| {
                     self.decide(
                         stage,
@@ -133,6 +134,7 @@ impl Optimist {
                                 report.last_edit =
                                     limit(&mut plan, left, current).or(report.last_edit.take());
                             }
+                            is_last_round |= plan.is_last_round;
                             plan.remarks.iter().for_each(|remark| report.add_remark(current, remark));
                             applier.apply(&plan.edits).map(|()| plan.edits.len())
                         },
@@ -145,7 +147,8 @@ impl Optimist {
                 log::trace!("{name}: {}: {:?}", stage.name, done.seconds);
                 report.stages.push(done);
                 report.changed = report.changed.max(changed);
-                while runs.next_if(|&(_, round)| round > 0 && changed != Changed::Code).is_some() {}
+                let is_over = is_last_round || changed != Changed::Code;
+                while runs.next_if(|&(_, round)| round > 0 && is_over).is_some() {}
             }
         }
         Ok(report)

@@ -193,7 +193,7 @@ impl Attribute for DirectCalls {
     const NAME: &'static str = "no-function-pointers";
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> bool {
-        for call in cx.program().calls(function).filter(|call| call.info.callee != Callee::Assembly) {
+        for call in cx.program().calls(function).filter(|call| call.assembly().is_none()) {
             let passes_code = call.arguments().iter().any(|argument| matches!(argument, Value::Function(_)));
             match call.callee().filter(|_| !passes_code) {
                 Some(callee) => cx.inherit(callee, "calls", call.site),

@@ -18,6 +18,10 @@ pub enum New {
     Cast(CastOp, Operand, Type),
     /// A pointer plus an integer number of bytes.
     Offset(Operand, Operand),
+    /// `alloca` of this many bytes, as a generic pointer.
+    Alloca(u64, Align),
+    /// A monotonic `atomicrmw add` of a value to an address, with this `syncscope`.
+    AtomicAdd(Operand, Operand, &'static str),
     /// `load` from an address that is aligned for the type.
     Load(Type, Operand),
     /// `load` of all that a [`Build::Slot`] holds.
@@ -30,6 +34,8 @@ pub enum New {
     CallPointer(Operand, Vec<Operand>),
     /// A sequentially consistent `fence` with this `syncscope`.
     Fence(&'static str),
+    /// `ret void`
+    Return,
     /// `br` to a block.
     Jump(Operand),
     /// `br`: the condition, and the blocks for true and for false.
@@ -47,8 +53,28 @@ pub enum Build {
     ReplaceIn(Site, Value, Operand),
     /// Names an instruction's operand, by LLVM's numbering, as the steps so far have left it.
     OperandOf(Site, u32),
-    /// Makes an empty block.
-    Block(FunctionId),
+    /// Puts a string attribute, a key and a value, on a call that a step made.
+    Mark(Operand, &'static str, &'static str),
+    /// Makes the users of a stack slot or a `byval` parameter use a generic pointer instead. Its lifetime
+    /// markers stay with it. Where the stack has an address space of its own, its pointers must be only offset,
+    /// accessed, copied from or to, or cast to generic ones.
+    Relocate(FunctionId, Value, Operand),
+    /// Makes an empty block in a function.
+    Block(Operand),
+    /// Makes an internal, convergent function with no result and no block.
+    Function {
+        /// The function whose name starts its own, and whose string attributes, such as the target's, it gets.
+        like: FunctionId,
+        /// The end of its name.
+        suffix: &'static str,
+        /// The types of its parameters.
+        parameters: Vec<Type>,
+    },
+    /// Gives a function that nothing calls directly this many more parameters, all generic pointers. It makes
+    /// the function anew, so later steps may name its instructions but not the function or its arguments.
+    AddParameters(FunctionId, u32),
+    /// Names a parameter of a function that a step made.
+    Parameter(Operand, u32),
     /// Names the block that now holds an instruction.
     BlockOf(Operand),
     /// Moves all that precedes an instruction in its block to a new block, which takes over the predecessors
@@ -108,7 +134,9 @@ impl Build {
         match *self {
             Build::Insert(Operand::Existing(function, _), _)
             | Build::Split(Operand::Existing(function, _))
-            | Build::Block(function)
+            | Build::Block(Operand::Existing(function, _))
+            | Build::Relocate(function, ..)
+            | Build::AddParameters(function, _)
             | Build::Forward(function, ..)
             | Build::Funnel(function, _)
             | Build::RepairDominance(function)

@@ -1,7 +1,7 @@
 //! Calls, and what their own attributes and their callee's say together.
 
+use crate::{Assembly, Signature, Site, Stored, Value};
 use crate::{Attributes, Captures, Flags, Function, FunctionId, InstId, Intrinsic, Location, Memory, ModRef};
-use crate::{Signature, Site, Stored, Value};
 use std::ops::Range;
 
 /// What a call calls.
@@ -11,8 +11,8 @@ pub enum Callee {
     Direct(FunctionId),
     /// Whatever [`Call::called_value`] points to.
     Indirect,
-    /// Inline assembly.
-    Assembly,
+    /// Inline assembly that does this. On a GPU the call's attributes are [corrected](Assembly::correct).
+    Assembly(Assembly),
     /// A call whose type or convention differs from its callee's, or with an operand bundle that may do
     /// things of its own. Only the call's own attributes say anything about it.
     Irregular,
@@ -53,6 +53,12 @@ impl<'m> Call<'m> {
     #[inline]
     pub fn callee(&self) -> Option<FunctionId> {
         if let Callee::Direct(function) = self.info.callee { Some(function) } else { None }
+    }
+
+    /// What it does, if it is inline assembly.
+    #[inline]
+    pub fn assembly(&self) -> Option<Assembly> {
+        if let Callee::Assembly(assembly) = self.info.callee { Some(assembly) } else { None }
     }
 
     /// The operand that is called.

@@ -182,6 +182,8 @@ pub struct Plan {
     pub edits: Vec<Edit>,
     /// What to tell the user.
     pub remarks: Vec<Remark>,
+    /// Whether the stage needs no further [round](crate::Stage::rounds), even if this one changes code.
+    pub is_last_round: bool,
 }
 
 impl Plan {
@@ -211,6 +213,7 @@ impl Plan {
     pub fn append(&mut self, mut other: Plan) {
         self.edits.append(&mut other.edits);
         self.remarks.append(&mut other.remarks);
+        self.is_last_round |= other.is_last_round;
     }
 }
 

@@ -122,6 +122,12 @@ bitflags::bitflags! {
         const SINGLE_THREAD = 64;
         /// Its result has a use.
         const USED = 128;
+        /// A fence among the threads of a GPU's block: `syncscope("workgroup")` or `syncscope("block")`.
+        const BLOCK_SCOPE = 1 << 10;
+        /// A fence that is `release` or stronger.
+        const RELEASES = 1 << 11;
+        /// A fence that is `acquire` or stronger.
+        const ACQUIRES = 1 << 12;
         /// It has any fast-math flag.
         const FAST_MATH = 1 << 13;
         /// `nnan`

@@ -4,6 +4,7 @@
 //! The snapshot holds no pointer into LLVM, so any number of threads may read it. What it does not model
 //! appears as [`Op::Unknown`] or [`Value::Opaque`], which may do or be anything.
 
+mod assembly;
 mod attributes;
 mod body;
 mod build;
@@ -26,6 +27,7 @@ mod value;
 mod variant;
 mod warm;
 
+pub use assembly::Assembly;
 pub use attributes::{Align, Attributes, Flags, Range, Signature};
 pub use body::{Body, BodyParts, Gep, Use};
 pub use build::{Build, New};

@@ -5,6 +5,7 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/Transforms/Scalar/SROA.h"
@@ -36,7 +37,18 @@ Function *hide(Function *F) {
   F->setLinkage(GlobalValue::InternalLinkage);
   F->setDLLStorageClass(GlobalValue::DefaultStorageClass);
   F->setComdat(nullptr);
+  // No host knows this name, so nothing launches it.
+  F->removeFnAttr("kernel");
   return F;
+}
+
+// A memory intrinsic is named for the address spaces of its pointers.
+void redeclare(MemIntrinsic &Call) {
+  SmallVector<Type *> Types{Call.getRawDest()->getType()};
+  if (isa<MemTransferInst>(Call))
+    Types.push_back(Call.getArgOperand(1)->getType());
+  Types.push_back(Call.getLength()->getType());
+  Call.setCalledFunction(Intrinsic::getOrInsertDeclaration(Call.getModule(), Call.getIntrinsicID(), Types));
 }
 
 } // namespace
@@ -74,6 +86,64 @@ void optimist_move(LLVMValueRef I, LLVMBuilderRef To) {
 
 void optimist_replace_in(LLVMValueRef I, LLVMValueRef Old, LLVMValueRef New) {
   unwrap<Instruction>(I)->replaceUsesOfWith(unwrap(Old), unwrap(New));
+}
+
+// It deletes nothing, as later steps may name any instruction.
+void optimist_relocate(LLVMValueRef Old, LLVMValueRef New) {
+  const bool IsGeneric = unwrap(Old)->getType() == unwrap(New)->getType();
+  SmallVector<std::pair<Value *, Value *>> Pending{{unwrap(Old), unwrap(New)}};
+  while (!Pending.empty()) {
+    const auto [From, To] = Pending.pop_back_val();
+    for (Use *U : to_vector(make_pointer_range(From->uses()))) {
+      auto *I = cast<Instruction>(U->getUser());
+      if (I->isLifetimeStartOrEnd())
+        continue;
+      if (!IsGeneric && isa<AddrSpaceCastInst>(I)) {
+        I->replaceAllUsesWith(To);
+      } else if (!IsGeneric && isa<GetElementPtrInst>(I)) {
+        Instruction *Twin = I->clone();
+        Twin->setOperand(0, To);
+        Twin->mutateType(To->getType());
+        Twin->insertBefore(I->getIterator());
+        Pending.emplace_back(I, Twin);
+      } else {
+        U->set(To);
+        if (auto *Bulk = dyn_cast<MemIntrinsic>(I))
+          redeclare(*Bulk);
+      }
+    }
+  }
+}
+
+LLVMValueRef optimist_function(LLVMValueRef Like, const char *Suffix, LLVMTypeRef Type) {
+  auto *Model = unwrap<Function>(Like);
+  auto *F = Function::Create(unwrap<FunctionType>(Type), GlobalValue::InternalLinkage, Model->getAddressSpace(),
+                             Model->getName() + Suffix, Model->getParent());
+  for (const Attribute &One : Model->getAttributes().getFnAttrs())
+    if (One.isStringAttribute())
+      F->addFnAttr(One);
+  F->setConvergent();
+  return wrap(F);
+}
+
+// The old function is left with no body and no use.
+LLVMValueRef optimist_add_parameters(LLVMValueRef Original, unsigned Count) {
+  auto *Old = unwrap<Function>(Original);
+  SmallVector<Type *> Types(Old->getFunctionType()->params());
+  Types.append(Count, PointerType::getUnqual(Old->getContext()));
+  auto *New = Function::Create(FunctionType::get(Old->getReturnType(), Types, false), Old->getLinkage(),
+                               Old->getAddressSpace());
+  Old->getParent()->getFunctionList().insert(Old->getIterator(), New);
+  New->copyAttributesFrom(Old);
+  New->copyMetadata(Old, 0);
+  New->takeName(Old);
+  New->splice(New->begin(), Old);
+  for (auto [From, To] : zip(Old->args(), New->args())) {
+    From.replaceAllUsesWith(&To);
+    To.takeName(&From);
+  }
+  Old->replaceAllUsesWith(New);
+  return wrap(New);
 }
 
 LLVMValueRef optimist_split(LLVMValueRef Before) {

@@ -345,6 +345,14 @@ private:
         (I.isVolatile() ? Volatile : 0) | (I.getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0);
   }
 
+  static uint16_t fenceFlags(const FenceInst &Fence) {
+    const StringRef Scope = Fence.getContext().getSyncScopeName(Fence.getSyncScopeID()).value_or("");
+    return (Fence.getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0) |
+           (Scope == "workgroup" || Scope == "block" ? BlockScope : 0) |
+           (isReleaseOrStronger(Fence.getOrdering()) ? Releases : 0) |
+           (isAcquireOrStronger(Fence.getOrdering()) ? Acquires : 0);
+  }
+
   void call(RawInst &Raw, const CallBase &Call) {
     const auto *Callee = dyn_cast<Function>(Call.getCalledOperand());
     const bool Differs = Callee && (Callee->getFunctionType() != Call.getFunctionType() ||
@@ -439,7 +447,7 @@ private:
       break;
     }
     case Instruction::Fence:
-      Raw.Flags |= cast<FenceInst>(I).getSyncScopeID() == SyncScope::SingleThread ? SingleThread : 0;
+      Raw.Flags |= fenceFlags(cast<FenceInst>(I));
       break;
     default:
       if (const auto *Wrapping = dyn_cast<OverflowingBinaryOperator>(&I))

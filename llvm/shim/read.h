@@ -22,7 +22,7 @@ struct RawValue {
   int64_t Number; // Value, encoding or offset.
 };
 
-// The low eight bits and the high three are optimist_ir::InstFlags.
+// The low eight bits and the high six are optimist_ir::InstFlags.
 enum InstFlag : uint16_t {
   NoUnsignedWrap = 1,
   NoSignedWrap = 2,
@@ -35,6 +35,9 @@ enum InstFlag : uint16_t {
   Volatile = 256,
   // A getelementptr: not taken apart. A landingpad: it catches all.
   Special = 512,
+  BlockScope = 1024,
+  Releases = 2048,
+  Acquires = 4096,
   FastMath = 8192,
   NoNaN = 16384,
   NoInfinity = 32768,

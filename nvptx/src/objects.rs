@@ -1,7 +1,7 @@
 //! Raises the alignment of the objects that the module owns, where that allows a wider access.
 //!
 //! More alignment on an object of our own is always right. It is given only where it adds no padding to a stack
-//! frame, and none to shared memory that a kernel might miss.
+//! frame, none to the constant bank, and none to shared memory that a kernel might miss.
 
 use crate::passing::{must_tail_call, source_ports};
 use crate::target::{by_value, is_by_value, is_kernel, space};
@@ -40,8 +40,31 @@ fn is_shared_memory_tight(module: &Module) -> bool {
         && (most > SHARED_BYTES || shared().any(|global| global.linkage == Linkage::Declared))
 }
 
+/// Whether more alignment could put padding into the constant bank. It holds 64 KiB for all files that are linked
+/// together, so no file can tell how much room is left. Variables that all end on a boundary need none.
+fn may_pad_constants(module: &Module, wanted: Align) -> bool {
+    let mut constants = module.globals().map(|id| &module[id]).filter(|it| it.space == space::CONSTANT);
+    constants.any(|global| global.size % wanted.bytes() != 0)
+}
+
 /// For each stack slot, the most alignment that it can be given without moving anything.
 struct Frame(FxHashMap<InstId, Align>);
+
+/// Whether the back end adds to a function's frame: a buffer for variadic arguments, a copy of a `byval`
+/// parameter that no kernel analysis accounts for, or a temporary to index a vector at run time.
+fn gets_more_objects(module: &Module, function: FunctionId) -> bool {
+    let body = &module[function].body;
+    let is_variadic =
+        |call: Call<'_>| call.function.is_none_or(|callee| callee.is_variadic) && call.assembly().is_none();
+    let indexes_vector = |(id, inst): (InstId, &Inst)| {
+        let index = body.operands(id).last().filter(|index| index.is_local());
+        inst.op == Op::Pure
+            && index.is_some_and(|&index| matches!(module.type_of(function, index), Type::Int(_)))
+    };
+    module.calls(function).any(is_variadic)
+        || !is_kernel(module, function) && by_value(module, function).next().is_some()
+        || body.insts().any(indexes_vector)
+}
 
 impl Frame {
     /// The back end lays objects out upwards in order, its copies of parameters first and in reverse.
@@ -66,7 +89,13 @@ impl Frame {
                 slots.insert(id, place(size.into(), align));
             }
         }
-        let whole = Align::of(end.next_multiple_of(most.bytes()));
+        // The frame's size is rounded up to its alignment. Where the back end adds objects of its own, that size
+        // is not known, and the alignment must stay.
+        let whole = if gets_more_objects(module, function) {
+            most
+        } else {
+            Align::of(end.next_multiple_of(most.bytes()))
+        };
         Frame(slots.into_iter().map(|(slot, start)| (slot, start.min(whole))).collect())
     }
 }
@@ -145,6 +174,7 @@ impl Rewriter for AlignObjects {
             let global = &module[id];
             let is_ours = match global.space {
                 space::SHARED => global.linkage.is_exact() && !*is_tight,
+                space::CONSTANT => global.linkage == Linkage::Local && !may_pad_constants(module, wanted),
                 _ => global.linkage == Linkage::Local,
             };
             if is_ours && !global.has_section && global.align < wanted {

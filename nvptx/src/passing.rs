@@ -128,7 +128,10 @@ impl Rewriter for PassByReference {
                 plan.edits.push(by_reference(module, parameter, &calls));
                 plan.remarks
                     .extend(calls.iter().map(|&call| remarks::passed_by_reference(module, parameter, call)));
-            } else if !module.call_graph().components().on_cycle(callee.index()) && cloned.insert(callee) {
+            } else if !module.call_graph().components().on_cycle(callee.index())
+                && !module[callee].has(Flags::SMALL)
+                && cloned.insert(callee)
+            {
                 clones.push((callee, calls));
             }
         }

@@ -8,7 +8,8 @@ use fixedbitset::FixedBitSet;
 use optimist_domains::device::may_gain_callers;
 use optimist_ir::*;
 
-/// Internalizes the `linkonce_odr` and `weak_odr` functions through which kernels pass pointers.
+/// Internalizes the `linkonce_odr` and `weak_odr` functions through which kernels pass pointers. That may take
+/// a copy, so it leaves those that are to be small.
 pub struct Privatize;
 
 impl Rewriter for Privatize {
@@ -30,6 +31,7 @@ impl Rewriter for Privatize {
                 && function.convention == Convention::Ordinary
                 && function.parameters.iter().chain([&function.result]).any(|ty| ty.may_hold_pointer())
                 && !may_gain_callers(module, id)
+                && !function.has(Flags::SMALL)
             {
                 plan.edits.push(Step::Privatize(id).into());
             }

@@ -62,7 +62,9 @@ impl Kernel {
         module[self.environment?].initial_value(offset, Type::Int(bits))?.signed()
     }
 
-    /// The most threads that a block can have.
+    /// The most threads that a block can have. The host caps each launch by this field, and may launch any
+    /// smaller number, down to one: by `OMP_TEAMS_THREAD_LIMIT`, by the registers that the kernel needs, or for
+    /// a short loop (`GenericKernelTy::getNumThreads` and `getNumBlocks` in libomptarget).
     pub fn most_threads(&self, module: &Module) -> Option<u32> {
         self.field(module, field::THREADS + 4, 32).filter(|&most| most > 0).map(|most| most as u32)
     }
@@ -102,10 +104,11 @@ pub struct Device {
     pub foreign: Option<FunctionId>,
     /// Whether the module uses the runtime, through an interface that we know.
     pub is_known: bool,
-    /// The most threads that a block of any generic kernel can have, if each has a bound.
-    pub most_generic_threads: Option<u32>,
     /// Whether the runtime has been linked in.
     pub is_linked: bool,
+    /// Whether it is this module's own, so that other modules reach it only through this one's functions. It is
+    /// after a device link, and in each of NVIDIA's files without `-foffload-lto`.
+    pub is_closed: bool,
 }
 
 impl Device {
@@ -143,7 +146,8 @@ impl Device {
             && !runtime::is_reserved(&module[function].name)
     }
 
-    /// Whether new code may call a function of the runtime. The link drops those that nothing called.
+    /// Whether new code may call a function of the runtime. The link drops those that nothing called, and without
+    /// `-foffload-lto` clang links only those that the file calls.
     pub fn offers(&self, module: &Module, name: &str) -> bool {
         let is_usable = |found| self.row(found).is_some() && (!self.is_linked || module[found].is_defined());
         module.function_named(name).map_or(!self.is_linked, is_usable)
@@ -174,10 +178,15 @@ impl Summary for Device {
             module.functions().find(|id| rows[id.index()].is_some_and(|row| row.routine == Routine::Init));
         let is_linked = module.definitions().any(|id| module[id].name.starts_with("__kmpc_"));
         let kernels = init.map_or_else(Vec::new, |init| kernels(module, init));
-        let mut generic = kernels.iter().filter(|kernel| kernel.mode == Mode::Generic);
-        let most_generic_threads =
-            generic.try_fold(0, |most, kernel| Some(kernel.most_threads(module)?.max(most)));
-        Device { rows, kernels, most_generic_threads, foreign, is_known: true, is_linked }
+        let is_local = |linkage| linkage == Linkage::Local;
+        let is_closed = is_linked
+            && module
+                .definitions()
+                .all(|id| is_local(module[id].linkage) || !runtime::is_reserved(&module[id].name))
+            && module
+                .globals()
+                .all(|id| is_local(module[id].linkage) || !runtime::is_state(&module[id].name));
+        Device { rows, kernels, foreign, is_known: true, is_linked, is_closed }
     }
 }
 

@@ -1,7 +1,8 @@
-//! The call graph of the user's code, with an edge from each start of a region to its body and its wrapper.
+//! The call graph of the user's code, with an edge from each start of a region to its body and its wrapper, and
+//! from each reduction to the function that holds its barriers.
 
 use crate::device::{Device, is_launched};
-use crate::regions::{Region, argument};
+use crate::regions::{Region, argument, exchanger};
 use crate::runtime;
 use fixedbitset::FixedBitSet;
 use optimist_framework::graph::{Components, Graph, Lists};
@@ -14,7 +15,7 @@ pub struct Edge {
     pub site: Site,
     /// The function that is entered.
     pub target: FunctionId,
-    /// For the start of a region, the argument that names the function.
+    /// For the start of a region or a reduction, the argument that names the function.
     pub argument: Option<u32>,
 }
 
@@ -88,17 +89,12 @@ impl Summary for Entries {
                 let Some(callee) = call.callee() else { continue };
                 is_opaque |= is_runtime.contains(callee.index()) && device.row(callee).is_none();
                 edges.push(Edge { site: call.site, target: callee, argument: None });
-                if let Some(region) = Region::of(module, &call) {
-                    for (target, argument) in
-                        [(region.body, argument::BODY), (region.wrapper(), argument::WRAPPER)]
-                    {
-                        target.inspect(|target| references[target.index()] -= 1);
-                        edges.extend(target.map(|target| Edge {
-                            site: call.site,
-                            target,
-                            argument: Some(argument),
-                        }));
-                    }
+                let parts = Region::of(module, &call).into_iter().flat_map(|region| {
+                    [region.body.zip(Some(argument::BODY)), region.wrapper().zip(Some(argument::WRAPPER))]
+                });
+                for (target, argument) in parts.flatten().chain(exchanger(module, &call)) {
+                    references[target.index()] -= 1;
+                    edges.push(Edge { site: call.site, target, argument: Some(argument) });
                 }
             }
             edges.retain(|edge| {
@@ -120,4 +116,27 @@ impl Summary for Entries {
         let graph = Graph::from_lists(from.iter().map(|edges| edges.iter().map(|edge| edge.target.0)));
         Entries { to: Lists::grouped(count, &all), from, open, opaque, components: graph.components() }
     }
+}
+
+/// The functions that unknown code may call. One that is only handed to the runtime is not among them: the
+/// runtime calls it before it returns, and keeps no pointer to it.
+pub(crate) fn escaping_functions(module: &Module) -> Vec<FunctionId> {
+    let is_exposed = |&id: &FunctionId| module[id].has_hidden_uses && !is_launched(&module[id]);
+    let mut open: Vec<_> = module.definitions().filter(is_exposed).collect();
+    for function in module.definitions() {
+        for &(inst, value) in module[function].body.references() {
+            let Value::Function(target) = value else { continue };
+            let is_contained = match module.call(function.at(inst)) {
+                Some(call) => {
+                    call.function.is_some_and(|it| runtime::is_reserved(&it.name))
+                        || !call.arguments().contains(&value)
+                }
+                None => matches!(module[function.at(inst)].op, Op::Compare(_)),
+            };
+            open.extend((!is_contained).then_some(target));
+        }
+    }
+    open.sort_unstable();
+    open.dedup();
+    open
 }

@@ -5,6 +5,7 @@
 //! the end of the loop with a stride of all threads of all teams. Each thread runs the same iterations in
 //! the same order. All that is lost is the order between chunks, which `distribute` does not promise.
 
+use crate::code::{Code, TEAM_COUNT};
 use crate::device::{Device, Mode};
 use crate::runtime::Routine;
 use optimist_domains::pointer::{Pointers, Root};
@@ -14,7 +15,6 @@ use rustc_hash::FxHashMap;
 /// The runtime's numbers for chunks that go to teams, and to threads, in turn.
 const TEAM_CHUNKS: i64 = 91;
 const THREAD_CHUNKS: i64 = 33;
-const TEAM_COUNT: &str = "omp_get_num_teams";
 
 /// A call that shares out a loop, and the stack slots through which it answers.
 struct Share {
@@ -141,12 +141,10 @@ impl Nest {
         (is_whole_block && is_nested).then_some(Nest { teams, threads, bound })
     }
 
-    fn flatten(&self) -> Rewrite {
-        let (Nest { teams, threads, bound }, mut rewrite) = (self, Rewrite::default());
-        let counter = Type::Int(teams.bits);
-        let declare = Build::Declare { name: TEAM_COUNT, result: Type::Int(32), parameters: Vec::new() };
-        let team_count = rewrite.push(Step::Build(declare));
-        let mut add = |at: Operand, new: New| rewrite.push(Step::Build(Build::Insert(at, new)));
+    fn flatten(&self, module: &Module) -> Rewrite {
+        let (Nest { teams, threads, bound }, mut code) = (self, Code::new(module));
+        let (counter, count) = (Type::Int(teams.bits), code.dimension(threads.after(), &TEAM_COUNT));
+        let mut add = |at: Operand, new: New| code.insert(at, new);
 
         // The team's first step now ends its loop. The chunk's end is moved back so that it cannot overflow.
         let end = add(teams.site.into(), New::Load(counter, teams.operand(teams.upper)));
@@ -157,7 +155,6 @@ impl Nest {
         add(teams.after(), New::Store(step, teams.operand(teams.stride), None));
         add(teams.after(), New::Store(start, teams.operand(teams.upper), None));
 
-        let count = add(threads.after(), New::Call(team_count, Vec::new()));
         let count = add(threads.after(), New::Cast(CastOp::ZExt, count, counter));
         let stride = add(threads.after(), New::Load(counter, threads.operand(threads.stride)));
         let stride = add(threads.after(), New::Binary(BinaryOp::Mul, stride, count));
@@ -165,8 +162,8 @@ impl Nest {
 
         let end = add((*bound).into(), New::Cast(CastOp::ZExt, end, Type::Int(64)));
         let end = add((*bound).into(), New::Cast(CastOp::IntToPtr, end, Type::Pointer(0)));
-        rewrite.push(Step::SetOperand(*bound, 0, end));
-        rewrite
+        code.step(Step::SetOperand(*bound, 0, end));
+        code.rewrite
     }
 }
 
@@ -177,7 +174,7 @@ impl Rewriter for Flatten {
         let (module, device) = (solution.program(), Device::of(solution.program()));
         let users = module.definitions().filter(|&function| device.is_user(module, function));
         let nests: Vec<_> = users.filter_map(|function| Nest::find(module, function)).collect();
-        if nests.is_empty() || !device.offers(module, TEAM_COUNT) {
+        if nests.is_empty() || !TEAM_COUNT.is_known(module) {
             return;
         }
         let mut mentions: FxHashMap<Value, u32> = FxHashMap::default();
@@ -189,7 +186,7 @@ impl Rewriter for Flatten {
             let is_called =
                 module.call_graph().callers(outlined).iter().any(|caller| caller.callback.is_none());
             if mentions[&Value::Function(outlined)] == 1 && !module[outlined].has_hidden_uses && !is_called {
-                plan.edits.push(Edit::Rewrite(nest.flatten()));
+                plan.edits.push(Edit::Rewrite(nest.flatten(module)));
                 let message =
                     "Each team now starts one parallel region for this loop, instead of one for each chunk.";
                 plan.remarks.push(Remark::new(

@@ -5,13 +5,18 @@
 
 mod chunks;
 mod classes;
+mod clauses;
 mod code;
+mod convergence;
+mod counted;
 pub mod device;
 pub mod entries;
 mod exits;
 pub mod facts;
 mod flatten;
+mod fortran;
 mod generic;
+mod growth;
 mod launch;
 pub mod place;
 mod prepare;
@@ -34,6 +39,9 @@ const BULK: &[&str] =
 
 /// The `openmp` domain.
 pub fn domain() -> Domain {
+    // Without `-foffload-lto`, clang links the runtime into each of NVIDIA's files, and no device link optimizes.
+    let mut without_link = Stage::new("openmp-state-machines");
+    without_link.points = Points::EARLY_SIMPLIFICATION;
     let domain = Domain::new("openmp")
         .only_if(|header| header.arch() != Arch::Other)
         .fact::<facts::AssumptionInfo>()
@@ -50,10 +58,15 @@ pub fn domain() -> Domain {
         .stage(Stage::new("openmp-unwrap"))
         .rewrite(ReportInterface)
         .rewrite(prepare::Unwrap)
+        .stage(Stage::new("openmp-fortran").rounds(fortran::ROUNDS))
+        .rewrite(fortran::Normalize)
         .stage(Stage::new("openmp-resolve"))
+        .rewrite(convergence::MarkConvergent)
         .rewrite(prepare::Resolve)
         .stage(Stage::new("openmp-privatize"))
         .rewrite(prepare::Privatize)
+        .stage(Stage::new("openmp-clauses"))
+        .rewrite(clauses::DropClauses)
         .stage(Stage::new("openmp-flatten"))
         .rewrite(flatten::Flatten)
         .rewrite(scratch::ShrinkScratch)
@@ -63,8 +76,12 @@ pub fn domain() -> Domain {
         .rewrite(queries::Queries)
         .rewrite(place::Place)
         .rewrite(generic::Conclude)
+        .rewrite(generic::AddWrappers)
+        .rewrite(team::UnmarkTeamBarriers)
+        .stage(without_link)
+        .rewrite(generic::Finish { needs_runtime: true })
         .stage(Stage::new("openmp-state-machines").at(Points::LINK_EARLY))
-        .rewrite(generic::StateMachines);
+        .rewrite(generic::Finish { needs_runtime: false });
     team::stage(domain)
 }
 

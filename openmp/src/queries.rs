@@ -7,9 +7,6 @@ use crate::facts::{ReachedBy, Roles};
 use crate::runtime::{Query, Routine};
 use optimist_ir::*;
 
-/// The host launches as many teams as `num_teams` asks for, up to a limit that is no lower than this.
-const MOST_EXACT_TEAMS: i64 = 65_535;
-
 pub(crate) struct Queries;
 
 fn is_bounded(routine: Routine) -> bool {
@@ -17,7 +14,7 @@ fn is_bounded(routine: Routine) -> bool {
 }
 
 /// The number that `read` gives for each kernel that reaches a function, if they are all known and give one.
-fn of_kernels(
+pub(crate) fn of_kernels(
     solution: &Solution<'_>,
     function: FunctionId,
     read: impl Fn(&Kernel) -> Option<i64>,
@@ -27,24 +24,24 @@ fn of_kernels(
     kernels.iter().map(|&kernel| read(Device::of(solution.program()).kernel(kernel)?)).collect()
 }
 
-/// The answer to a query, if the launch bounds give it. A launch may have fewer threads than its bound, so
-/// that mostly gives only a range.
+/// The most teams that a launch can have. The host may launch any smaller number, down to one: by `OMP_NUM_TEAMS`,
+/// or by the device's limit (`GenericKernelTy::getNumBlocks` in libomptarget). It never reads this field, so the
+/// bound rests on clang giving the host the same constant, as it does if the kernel has the attribute too.
+fn most_teams(module: &Module, kernel: &Kernel) -> Option<i64> {
+    let stated = module[kernel.function].signature.function().string("omp_target_num_teams")?.parse().ok();
+    let agrees = [0, 4].iter().all(|offset| kernel.field(module, field::TEAMS + offset, 32) == stated);
+    stated.filter(|&teams| agrees && teams > 0)
+}
+
+/// The answer to a query, if the launch bounds give it. A launch may be smaller than its bounds, so they give
+/// only a range unless they are one.
 fn bound(solution: &Solution<'_>, call: &Call<'_>, routine: Routine, plan: &mut Plan) -> Option<i64> {
-    let (module, function) = (solution.program(), call.site.function);
-    if routine == Routine::TeamCount {
-        let exact = |kernel: &Kernel| {
-            let stated =
-                module[kernel.function].signature.function().string("omp_target_num_teams")?.parse().ok();
-            let agrees =
-                [0, 4].iter().all(|offset| kernel.field(module, field::TEAMS + offset, 32) == stated);
-            stated.filter(|teams| agrees && (1..=MOST_EXACT_TEAMS).contains(teams))
-        };
-        let counts = of_kernels(solution, function, exact)?;
-        return counts.first().copied().filter(|&first| counts.iter().all(|&count| count == first));
-    }
-    let most = of_kernels(solution, function, |kernel| kernel.most_threads(module).map(i64::from))?
-        .into_iter()
-        .max()?;
+    let module = solution.program();
+    let read = |kernel: &Kernel| match routine {
+        Routine::TeamCount => most_teams(module, kernel),
+        _ => kernel.most_threads(module).map(i64::from),
+    };
+    let most = of_kernels(solution, call.site.function, read)?.into_iter().max()?;
     if most > 1 && most < i32::MAX.into() && call.info.signature.result().range.is_none() {
         plan.annotate(
             Target::CallResult(call.site),

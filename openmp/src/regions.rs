@@ -96,6 +96,14 @@ impl<'m> Region<'m> {
     }
 }
 
+/// If a call is a reduction within a team: the function by which its warps exchange their results, and the number
+/// of that argument. The team calls that function together, and it holds the reduction's barriers (Reduction.cpp).
+pub(crate) fn exchanger(module: &Module, call: &Call<'_>) -> Option<(FunctionId, u32)> {
+    let (&last, others) = call.arguments().split_last()?;
+    Some((function(last)?, others.len() as u32))
+        .filter(|_| Device::of(module).routine(call) == Some(Routine::Reduce))
+}
+
 fn function(value: Value) -> Option<FunctionId> {
     if let Value::Function(function) = value { Some(function) } else { None }
 }

@@ -2,6 +2,8 @@
 //!
 //! A function in the table is known by its row, whether or not its body has been linked in. One whose type
 //! differs from its row's is unknown code.
+//!
+//! The rows follow `openmp/device/src` of LLVM 22.1.8. Comments in this crate name the files of that folder.
 
 use crate::facts::{Effects, Uses};
 use optimist_ir::{Function, Type};
@@ -23,6 +25,17 @@ pub enum Query {
     IsSpmd,
     /// Whether the thread's number is zero, or the filter that is its third argument.
     IsChosen,
+}
+
+/// Who shares the iterations of a [`Routine::Loop`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Among {
+    /// The threads of the innermost team.
+    Threads,
+    /// The teams.
+    Teams,
+    /// All threads of all teams.
+    Both,
 }
 
 /// What a function of the runtime is to us.
@@ -48,6 +61,13 @@ pub enum Routine {
     Constant,
     /// It gives a thread or a team its share of a statically scheduled loop.
     StaticLoop {
+        /// Whether the loop's counter is signed.
+        is_signed: bool,
+    },
+    /// flang's whole loop, which calls a function for each iteration that falls to the thread.
+    Loop {
+        /// Who shares the iterations.
+        among: Among,
         /// Whether the loop's counter is signed.
         is_signed: bool,
     },
@@ -90,6 +110,13 @@ impl Row {
         }
     }
 
+    /// Whether it may wait for other threads.
+    pub(crate) fn synchronizes(&self) -> bool {
+        let waits = Effects::BARRIER | Effects::REDUCES | Effects::HARDWARE_SYNC | Effects::NEEDS_TEAM;
+        self.effects.intersects(waits)
+            || matches!(self.routine, Routine::Init | Routine::Deinit | Routine::Parallel)
+    }
+
     fn fits(&self, function: &Function) -> bool {
         let types = std::iter::once(&function.result).chain(&function.parameters);
         let letter_fits = |(letter, &ty): (char, &Type)| match letter {
@@ -114,12 +141,22 @@ const LANES: Effects = Effects::BLOCKS_SPMD;
 const SYNCS: Effects = IO.union(LANES).union(Effects::HARDWARE_SYNC);
 /// It works on the runtime's record of the innermost team.
 const STATEFUL: Effects = IO.union(Effects::NEEDS_STATE).union(Effects::BLOCKS_SPMD);
-const ACROSS_TEAMS: Effects = IO.union(Effects::NEEDS_STATE).union(Effects::NEEDS_TEAM);
+/// In SPMD mode it has a barrier for the whole block, and lets some threads return before others.
+const ACROSS_TEAMS: Effects =
+    IO.union(Effects::NEEDS_STATE).union(Effects::NEEDS_TEAM).union(Effects::HIDDEN_BARRIER);
+const DYNAMIC_LOOP: Effects = STATEFUL.union(Effects::BARRIER).union(Effects::HIDDEN_BARRIER);
 const TASK: Effects = STATEFUL.union(Effects::UNKNOWN_CODE);
+
+/// A loop that [`crate::fortran`] has not lowered calls unknown code.
+const fn whole_loop(names: &'static str, signature: &'static str, among: Among, is_signed: bool) -> Entry {
+    (names, signature, Routine::Loop { among, is_signed }, Effects::UNKNOWN_CODE)
+}
+
+type Entry = (&'static str, &'static str, Routine, Effects);
 
 /// Names, separated by spaces. Where a name has two rows, the one that fits its type counts.
 #[rustfmt::skip]
-const TABLE: &[(&str, &str, Routine, Effects)] = &[
+const TABLE: &[Entry] = &[
     ("__kmpc_target_init", "irr", Routine::Init, NONE),
     ("__kmpc_target_init", "inb1", Routine::Init, NONE),
     ("__kmpc_target_init", "inb11", Routine::Init, NONE),
@@ -163,6 +200,18 @@ const TABLE: &[(&str, &str, Routine, Effects)] = &[
     ("__kmpc_for_static_init_4u __kmpc_distribute_static_init_4u", "vniiwwwwii", Routine::StaticLoop { is_signed: false }, NONE),
     ("__kmpc_for_static_init_8 __kmpc_distribute_static_init_8", "vniiwwwwll", Routine::StaticLoop { is_signed: true }, NONE),
     ("__kmpc_for_static_init_8u __kmpc_distribute_static_init_8u", "vniiwwwwll", Routine::StaticLoop { is_signed: false }, NONE),
+    whole_loop("__kmpc_for_static_loop_4", "vnppiiib", Among::Threads, true),
+    whole_loop("__kmpc_for_static_loop_4u", "vnppiiib", Among::Threads, false),
+    whole_loop("__kmpc_for_static_loop_8", "vnpplllb", Among::Threads, true),
+    whole_loop("__kmpc_for_static_loop_8u", "vnpplllb", Among::Threads, false),
+    whole_loop("__kmpc_distribute_static_loop_4", "vnppiib", Among::Teams, true),
+    whole_loop("__kmpc_distribute_static_loop_4u", "vnppiib", Among::Teams, false),
+    whole_loop("__kmpc_distribute_static_loop_8", "vnppllb", Among::Teams, true),
+    whole_loop("__kmpc_distribute_static_loop_8u", "vnppllb", Among::Teams, false),
+    whole_loop("__kmpc_distribute_for_static_loop_4", "vnppiiiib", Among::Both, true),
+    whole_loop("__kmpc_distribute_for_static_loop_4u", "vnppiiiib", Among::Both, false),
+    whole_loop("__kmpc_distribute_for_static_loop_8", "vnppllllb", Among::Both, true),
+    whole_loop("__kmpc_distribute_for_static_loop_8u", "vnppllllb", Among::Both, false),
     ("__kmpc_for_static_fini __kmpc_distribute_static_fini __kmpc_end_single __kmpc_end_master __kmpc_end_masked \
       __kmpc_ordered __kmpc_end_ordered", "vni", Routine::Empty, NONE),
     ("__kmpc_nvptx_end_reduce_nowait __kmpc_nvptx_end_reduce", "vi", Routine::Empty, NONE),
@@ -171,7 +220,7 @@ const TABLE: &[(&str, &str, Routine, Effects)] = &[
     ("__kmpc_dispatch_init_4 __kmpc_dispatch_init_4u __kmpc_dispatch_init_8 __kmpc_dispatch_init_8u \
       __kmpc_dispatch_next_4 __kmpc_dispatch_next_4u __kmpc_dispatch_next_8 __kmpc_dispatch_next_8u \
       __kmpc_dispatch_fini_4 __kmpc_dispatch_fini_4u __kmpc_dispatch_fini_8 __kmpc_dispatch_fini_8u \
-      __kmpc_dispatch_deinit __kmpc_cancel_barrier", "*", Routine::Other, STATEFUL.union(Effects::BARRIER)),
+      __kmpc_dispatch_deinit __kmpc_cancel_barrier", "*", Routine::Other, DYNAMIC_LOOP),
     ("__kmpc_cancel __kmpc_cancellationpoint", "inii", Routine::Other, Effects::WRITES),
 
     ("__kmpc_barrier", "vni", Routine::Barrier, IO.union(QUERY).union(Effects::BARRIER)),

@@ -3,7 +3,8 @@
 use crate::code::{Code, I32, int};
 use optimist_ir::*;
 
-/// How `__kmpc_for_static_init_*` or `__kmpc_distribute_static_init_*` shares out a loop.
+/// How `__kmpc_for_static_init_*` or `__kmpc_distribute_static_init_*` shares out a loop. The numbers and
+/// the arithmetic are those of `for_static_init` in Workshare.cpp.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Schedule {
     /// Chunks of a given size go to the threads in turn.
@@ -30,14 +31,14 @@ impl Schedule {
 }
 
 /// Arithmetic on a loop's counter, made before one call.
-struct Counter<'a> {
-    code: &'a mut Code,
+struct Counter<'a, 'm> {
+    code: &'a mut Code<'m>,
     at: Operand,
     bits: u8,
     is_signed: bool,
 }
 
-impl Counter<'_> {
+impl Counter<'_, '_> {
     fn make(&mut self, op: BinaryOp, a: Operand, b: Operand) -> Operand {
         let op = match op {
             BinaryOp::SDiv if !self.is_signed => BinaryOp::UDiv,

@@ -190,7 +190,7 @@ impl Live {
                 }
                 _ => return None,
             },
-            Callee::Assembly | Callee::Irregular => return None,
+            Callee::Assembly(_) | Callee::Irregular => return None,
         };
         Some(targets.functions())
     }

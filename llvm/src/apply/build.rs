@@ -6,10 +6,12 @@ use crate::c_string;
 use llvm_sys::LLVMOpcode::{self, *};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMIntPredicate, LLVMLinkage};
+use llvm_sys::{
+    LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMAttributeFunctionIndex, LLVMIntPredicate, LLVMLinkage,
+};
 use optimist_ir::{BinaryOp, Build, CastOp, FunctionId, New, Operand, Predicate, Type};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_char;
 
 unsafe extern "C" {
@@ -22,6 +24,9 @@ unsafe extern "C" {
     ) -> LLVMValueRef;
     fn optimist_move(inst: LLVMValueRef, to: LLVMBuilderRef);
     fn optimist_replace_in(inst: LLVMValueRef, old: LLVMValueRef, new: LLVMValueRef);
+    fn optimist_relocate(old: LLVMValueRef, new: LLVMValueRef);
+    fn optimist_function(like: LLVMValueRef, suffix: *const c_char, ty: LLVMTypeRef) -> LLVMValueRef;
+    fn optimist_add_parameters(function: LLVMValueRef, count: u32) -> LLVMValueRef;
     fn optimist_split(before: LLVMValueRef) -> LLVMValueRef;
     fn optimist_forward(to: LLVMBasicBlockRef, from: *mut LLVMBasicBlockRef, count: usize);
     fn optimist_funnel(edges: *const [LLVMBasicBlockRef; 2], count: usize);
@@ -44,6 +49,8 @@ unsafe extern "C" {
 pub(super) struct Built {
     /// The instructions of each copy, by their numbers in its original.
     copies: FxHashMap<LLVMValueRef, Vec<LLVMValueRef>>,
+    /// The functions that took over the bodies of the snapshot's.
+    remade: BTreeMap<FunctionId, LLVMValueRef>,
     to_inline: Vec<LLVMValueRef>,
     to_repair: BTreeSet<FunctionId>,
     to_promote: BTreeSet<FunctionId>,
@@ -69,9 +76,35 @@ impl Applier<'_> {
                 }
                 Build::Inline(site) => self.built.to_inline.push(self.handles.inst(site)),
                 Build::Block(function) => {
-                    let function = self.handles.function(function);
-                    let block = LLVMAppendBasicBlockInContext(self.context, function, c"".as_ptr());
+                    let block = LLVMAppendBasicBlockInContext(self.context, get(function), c"".as_ptr());
                     return Some(LLVMBasicBlockAsValue(block));
+                }
+                Build::Mark(call, key, value) => {
+                    let (key_len, value_len) = (key.len() as u32, value.len() as u32);
+                    let (key, value) = (key.as_ptr().cast(), value.as_ptr().cast());
+                    let attribute = LLVMCreateStringAttribute(self.context, key, key_len, value, value_len);
+                    LLVMAddCallSiteAttribute(get(call), LLVMAttributeFunctionIndex, attribute);
+                }
+                Build::Relocate(function, old, new) => {
+                    let (old, new) = (self.value(function, old), get(new));
+                    optimist_relocate(old, new);
+                }
+                Build::Function { like, suffix, ref parameters } => {
+                    let ty = self.function_type(Type::Void, parameters);
+                    return Some(optimist_function(
+                        self.handles.function(like),
+                        c_string(suffix).as_ptr(),
+                        ty,
+                    ));
+                }
+                Build::AddParameters(function, count) => {
+                    let new = optimist_add_parameters(self.handles.function(function), count);
+                    self.built.remade.insert(function, new);
+                    return Some(new);
+                }
+                Build::Parameter(function, index) => {
+                    assert!(index < LLVMCountParams(get(function)), "the function has parameter {index}");
+                    return Some(LLVMGetParam(get(function), index));
                 }
                 Build::BlockOf(inst) => {
                     return Some(LLVMBasicBlockAsValue(LLVMGetInstructionParent(self.place(inst, made))));
@@ -127,7 +160,8 @@ impl Applier<'_> {
 
     pub(super) fn finish_building(&mut self) {
         let built = std::mem::take(&mut self.built);
-        let handle = |function| self.handles.function(function);
+        let handle =
+            |function| built.remade.get(&function).copied().unwrap_or(self.handles.function(function));
         unsafe {
             let unused: Vec<_> = built.to_inline.into_iter().map(|call| optimist_inline(call)).collect();
             built.to_repair.into_iter().for_each(|function| optimist_repair_dominance(handle(function)));
@@ -135,6 +169,7 @@ impl Applier<'_> {
             unused
                 .into_iter()
                 .filter(|callee| !callee.is_null())
+                .chain(built.remade.keys().map(|&function| self.handles.function(function)))
                 .for_each(|callee| LLVMDeleteFunction(callee));
         }
     }
@@ -158,10 +193,14 @@ impl Applier<'_> {
         }
     }
 
-    unsafe fn declare(&self, name: &str, result: Type, parameters: &[Type]) -> LLVMValueRef {
+    fn function_type(&self, result: Type, parameters: &[Type]) -> LLVMTypeRef {
         let mut types: Vec<_> = parameters.iter().map(|&ty| self.ty(ty)).collect();
+        unsafe { LLVMFunctionType(self.ty(result), types.as_mut_ptr(), types.len() as u32, 0) }
+    }
+
+    unsafe fn declare(&self, name: &str, result: Type, parameters: &[Type]) -> LLVMValueRef {
+        let ty = self.function_type(result, parameters);
         unsafe {
-            let ty = LLVMFunctionType(self.ty(result), types.as_mut_ptr(), types.len() as u32, 0);
             let function = optimist_declare(self.llvm.as_raw(), c_string(name).as_ptr(), ty);
             let is_same = !LLVMIsAFunction(function).is_null() && LLVMGlobalGetValueType(function) == ty;
             assert!(is_same, "`{name}` is a function of the expected type");
@@ -174,6 +213,7 @@ impl Applier<'_> {
         let all = |operands: &[Operand]| operands.iter().map(|&operand| get(operand)).collect::<Vec<_>>();
         unsafe {
             let block = |operand| LLVMValueAsBasicBlock(get(operand));
+            let scope = |name: &str| LLVMGetSyncScopeID(self.context, name.as_ptr().cast(), name.len());
             match *new {
                 New::Binary(op, a, b) => LLVMBuildBinOp(at, binary(op), get(a), get(b), unnamed),
                 New::Compare(test, a, b) => LLVMBuildICmp(at, predicate(test), get(a), get(b), unnamed),
@@ -181,6 +221,18 @@ impl Applier<'_> {
                 New::Cast(op, value, ty) => LLVMBuildCast(at, cast(op), get(value), self.ty(ty), unnamed),
                 New::Offset(pointer, bytes) => {
                     LLVMBuildGEP2(at, self.ty(Type::Int(8)), get(pointer), &mut get(bytes), 1, unnamed)
+                }
+                New::Alloca(size, align) => {
+                    let slot = LLVMBuildAlloca(at, LLVMArrayType2(self.ty(Type::Int(8)), size), unnamed);
+                    LLVMSetAlignment(slot, align.bytes() as u32);
+                    LLVMBuildPointerCast(at, slot, self.ty(Type::Pointer(0)), unnamed)
+                }
+                New::AtomicAdd(value, address, name) => {
+                    let (add, ordering) = (
+                        LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd,
+                        LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic,
+                    );
+                    LLVMBuildAtomicRMWSyncScope(at, add, get(address), get(value), ordering, scope(name))
                 }
                 New::Load(ty, address) => LLVMBuildLoad2(at, self.ty(ty), get(address), unnamed),
                 New::LoadSlot(slot) => {
@@ -201,11 +253,11 @@ impl Applier<'_> {
                     let ty = LLVMFunctionType(self.ty(Type::Void), types.as_mut_ptr(), count, 0);
                     LLVMBuildCall2(at, ty, get(pointer), values.as_mut_ptr(), count, unnamed)
                 }
-                New::Fence(scope) => {
-                    let scope = LLVMGetSyncScopeID(self.context, scope.as_ptr().cast(), scope.len());
+                New::Fence(name) => {
                     let ordering = LLVMAtomicOrdering::LLVMAtomicOrderingSequentiallyConsistent;
-                    LLVMBuildFenceSyncScope(at, ordering, scope, unnamed)
+                    LLVMBuildFenceSyncScope(at, ordering, scope(name), unnamed)
                 }
+                New::Return => LLVMBuildRetVoid(at),
                 New::Jump(to) => LLVMBuildBr(at, block(to)),
                 New::Branch(test, yes, no) => LLVMBuildCondBr(at, get(test), block(yes), block(no)),
             }

@@ -6,7 +6,7 @@ use crate::kinds::KINDS;
 use crate::{slice, text};
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMAttributeRef;
-use optimist_ir::{Align, Attributes, Captures, Flags, Memory, Signature, Store, Stored};
+use optimist_ir::{Align, Assembly, Attributes, Captures, Flags, Memory, Signature, Store, Stored};
 use rustc_hash::FxHashMap;
 use std::ffi::c_void;
 
@@ -16,6 +16,7 @@ pub(super) struct Decoder {
     /// The shim's reader.
     shim: *mut c_void,
     lists: FxHashMap<Interned, (Positions, &'static Signature)>,
+    corrected: FxHashMap<(Interned, Assembly), &'static Signature>,
     sets: FxHashMap<Interned, &'static Attributes>,
     promises: FxHashMap<RawPromises, &'static Attributes>,
 }
@@ -25,6 +26,7 @@ impl Decoder {
         Decoder {
             shim,
             lists: FxHashMap::default(),
+            corrected: FxHashMap::default(),
             sets: FxHashMap::default(),
             promises: FxHashMap::default(),
         }
@@ -39,6 +41,20 @@ impl Decoder {
     #[inline]
     pub fn shared(&mut self, list: Interned, arena: &Arena) -> Stored<Signature> {
         Stored::new(self.list(list, arena).1)
+    }
+
+    /// The signature of inline assembly on a GPU.
+    pub fn corrected(&mut self, list: Interned, assembly: Assembly, arena: &Arena) -> Stored<Signature> {
+        if let Some(&known) = self.corrected.get(&(list, assembly)) {
+            return Stored::new(known);
+        }
+        let positions = self.positions(list, arena);
+        if let Some(own) = positions.first_mut() {
+            *own = Stored::new(arena.attributes(assembly.correct(own)));
+        }
+        let signature: &'static Signature = arena.one(Signature::new(Stored::new(positions)));
+        self.corrected.insert((list, assembly), signature);
+        Stored::new(signature)
     }
 
     /// A function's signature, less some function attributes.

@@ -3,11 +3,13 @@
 use super::Reader;
 use super::raw::*;
 use llvm_sys::LLVMOpcode::*;
+use llvm_sys::core::{LLVMGetCalledValue, LLVMGetInlineAsmAsmString};
+use llvm_sys::prelude::LLVMValueRef;
 use optimist_ir::*;
 
 impl Reader {
     pub(super) fn body(&mut self, raw: &RawFunction) -> Body {
-        let Reader { arena, decoder, called, barred, returns, unknown, .. } = self;
+        let Reader { arch, arena, decoder, called, barred, returns, unknown, .. } = self;
         let arena = &*arena;
         if raw.insts.is_empty() {
             return Body::default();
@@ -25,7 +27,7 @@ impl Reader {
         }));
         let operands = arena.keep(raw.operands.iter().map(value));
         let calls = arena.keep(raw.calls.iter().map(|call| {
-            let signature = decoder.shared(call.attributes, arena);
+            let mut signature = decoder.shared(call.attributes, arena);
             let callee = match call.kind {
                 CalleeKind::Direct => {
                     let callee = FunctionId(raw.operands[call.end_operand as usize - 1].index);
@@ -36,7 +38,13 @@ impl Reader {
                     Callee::Direct(callee)
                 }
                 CalleeKind::Indirect => Callee::Indirect,
-                CalleeKind::Assembly => Callee::Assembly,
+                CalleeKind::Assembly => {
+                    let assembly = Assembly::of(*arch, &assembly_text(raw.handles[call.inst as usize]));
+                    if *arch != Arch::Other {
+                        signature = decoder.corrected(call.attributes, assembly, arena);
+                    }
+                    Callee::Assembly(assembly)
+                }
                 CalleeKind::Irregular => Callee::Irregular,
             };
             let operands = call.first_operand..call.end_operand;
@@ -58,6 +66,12 @@ impl Reader {
         returns.clear();
         Body::new(parts, raw.types.len() - 1, &raw.uses, arena)
     }
+}
+
+fn assembly_text(call: LLVMValueRef) -> String {
+    let mut len = 0;
+    // SAFETY: the call is live, and its callee is inline assembly.
+    unsafe { crate::text(LLVMGetInlineAsmAsmString(LLVMGetCalledValue(call), &mut len), len) }
 }
 
 #[inline(always)]

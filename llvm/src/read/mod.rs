@@ -41,6 +41,7 @@ impl<T> Frozen<T> {
 }
 
 struct Reader {
+    arch: Arch,
     shim: *mut c_void,
     arena: Arena,
     decoder: attributes::Decoder,
@@ -108,7 +109,8 @@ pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handl
     let (mut functions, mut globals) = (RawSlice::default(), RawSlice::default());
     let symbols = unsafe { optimist_symbols_new(raw, &mut functions, &mut globals) };
     let (functions, globals) = (functions.to_vec(), globals.to_vec());
-    let reader = || Reader::new(unsafe { optimist_reader_new(raw, symbols) }, functions.len());
+    let header = llvm.header();
+    let reader = || Reader::new(unsafe { optimist_reader_new(raw, symbols) }, header.arch(), functions.len());
     let readers: Vec<_> = (0..workers.threads()).map(|_| Mutex::new(Frozen(reader()))).collect();
     let reader = || readers[workers.current()].lock().unwrap_or_else(PoisonError::into_inner);
 
@@ -154,12 +156,13 @@ pub(crate) fn module(llvm: &mut LlvmModule, workers: &Workers) -> (Module, Handl
     readers[0].add_library_knowledge(raw, &functions, &called, &mut read);
     let memory: Vec<_> = readers.into_iter().map(|reader| reader.arena.finish()).collect();
     unsafe { optimist_symbols_drop(symbols) };
-    (Module::new(llvm.header(), read, read_globals, memory), Handles { functions, globals, insts })
+    (Module::new(header, read, read_globals, memory), Handles { functions, globals, insts })
 }
 
 impl Reader {
-    fn new(shim: *mut c_void, functions: usize) -> Self {
+    fn new(shim: *mut c_void, arch: Arch, functions: usize) -> Self {
         Reader {
+            arch,
             shim,
             arena: Arena::new(),
             decoder: attributes::Decoder::new(shim),

@@ -14,9 +14,14 @@ pub type Assumptions = CommonSet<Arc<str>>;
 /// A function's own assumptions, and those common to all its calls; LLVM's `AAAssumptionInfo`.
 pub struct AssumptionInfo;
 
-pub(super) const ALIGNED_BARRIER: &str = "ompx_aligned_barrier";
+pub(crate) const ALIGNED_BARRIER: &str = "ompx_aligned_barrier";
 
-pub(super) fn stated(attributes: &Attributes) -> impl Iterator<Item = &str> {
+/// Whether a call or its callee says that all threads of the block reach the call together.
+pub(crate) fn says_aligned(call: &Call<'_>) -> bool {
+    call.attributes().into_iter().flat_map(stated).any(|word| word == ALIGNED_BARRIER)
+}
+
+fn stated(attributes: &Attributes) -> impl Iterator<Item = &str> {
     attributes.string("llvm.assume").unwrap_or("").split(',').filter(|word| !word.is_empty())
 }
 

@@ -3,12 +3,15 @@
 //! Each instruction contributes some [`Effects`], and a function has those of all its instructions. What it
 //! does to its own locals is no effect, and what it does through its arguments is in [`ArgumentUses`].
 
-use super::{ArgumentUses, AssumptionInfo, Uses, assumes, union_lattice, uses_at};
-use crate::code::knows_block_size;
+use super::unseen::unseen_effects;
+use super::{ArgumentUses, AssumptionInfo, UnseenCode, Uses, assumes, union_lattice, uses_at};
+use crate::code::BLOCK_SIZE;
 use crate::device::Device;
 use crate::entries::Entries;
+use crate::exits::is_fixed_course;
+use crate::growth;
 use crate::launch;
-use crate::regions::Region;
+use crate::regions::{Region, exchanger};
 use crate::runtime::Routine;
 use crate::static_loop::Schedule;
 use fixedbitset::FixedBitSet;
@@ -70,6 +73,11 @@ bitflags::bitflags! {
         const NESTS = 1 << 23;
         /// It starts any region after it has made thread state.
         const LATE_REGION = 1 << 24;
+        /// It waits for the team in code that we cannot change, outside its regions.
+        const HIDDEN_BARRIER = 1 << 25;
+        /// It waits for the team in a branch that threads may take differently, outside its regions. They may then
+        /// meet at different barriers, which OpenMP forbids and the hardware allows.
+        const CONDITIONAL_BARRIER = 1 << 26;
     }
 }
 union_lattice!(Effects);
@@ -84,12 +92,18 @@ impl Effects {
         .union(Effects::THREAD_STATE)
         .union(Effects::RESIZES)
         .union(Effects::BARRIER)
+        .union(Effects::HIDDEN_BARRIER)
+        .union(Effects::CONDITIONAL_BARRIER)
         .union(Effects::HIDES_REGIONS)
         .union(Effects::BLOCKS_SPMD);
-    const OPAQUE_WORK: Effects = Effects::READS.union(Effects::WRITES).union(Effects::MAY_HANG);
+    /// The ways of waiting for the innermost team.
+    pub const WAITS_FOR_TEAM: Effects = Effects::BARRIER.union(Effects::REDUCES);
+    /// Code with one of these may be right in SPMD mode only once it is rewritten for its context.
+    pub const NEEDS_CONTEXT: Effects = Effects::WAITS_FOR_TEAM.union(Effects::NEEDS_TEAM);
+    pub(super) const OPAQUE_WORK: Effects = Effects::READS.union(Effects::WRITES).union(Effects::MAY_HANG);
     const HARDWARE: Effects = Effects::OPAQUE_WORK.union(Effects::HARDWARE_SYNC).union(Effects::BLOCKS_SPMD);
 
-    fn when(self, condition: bool) -> Effects {
+    pub(super) fn when(self, condition: bool) -> Effects {
         if condition { self } else { Effects::empty() }
     }
 
@@ -98,14 +112,21 @@ impl Effects {
     pub fn may_serialize(self, module: &Module) -> bool {
         self.contains(Effects::LATE_RUNTIME_REGION)
             || self.contains(Effects::LATE_REGION)
-                && (self.contains(Effects::RESIZES) || !knows_block_size(module))
+                && (self.contains(Effects::RESIZES) || !BLOCK_SIZE.is_known(module))
     }
 }
 
 /// The effects of a function.
 pub struct Behaviour;
 
-/// The effects of one instruction. The caller must read [`Behaviour`], [`ArgumentUses`] and [`AssumptionInfo`].
+impl Behaviour {
+    /// Declares what [`effects_at`] reads.
+    pub fn read_by(reads: &mut Reads<'_>) {
+        reads.add::<Behaviour>().add::<UnseenCode>().add::<ArgumentUses>().add::<AssumptionInfo>();
+    }
+}
+
+/// The effects of one instruction. The caller must [read what it does](Behaviour::read_by).
 pub fn effects_at<'m>(facts: &mut impl Facts<'m, Module>, site: Site) -> Effects {
     let module = facts.program();
     let (op, operands) = (module[site].op, module[site.function].body.operands(site.inst));
@@ -182,6 +203,10 @@ pub(crate) fn call_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'
                 let mut calls = users.iter().filter_map(|&user| module.call(call.site.function.at(user)));
                 Effects::WRITES.when(!calls.any(|call| is_scope(module, &call)))
             }
+            Routine::Reduce => {
+                let is_ours = |helper: (FunctionId, u32)| !Entries::of(module).is_opaque(helper.0);
+                row.effects | Effects::HIDDEN_BARRIER.when(!exchanger(module, call).is_some_and(is_ours))
+            }
             Routine::Free if is_scope(module, call) => Effects::empty(),
             Routine::Init | Routine::Deinit if Device::of(module).kernel(call.site.function).is_none() => {
                 Effects::UNKNOWN_CODE
@@ -210,24 +235,31 @@ pub(crate) fn is_trusted<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>
 pub(crate) fn callee_effects<'m>(facts: &mut impl Facts<'m, Module>, call: &Call<'_>) -> Effects {
     let module = facts.program();
     if let Some(callee) = call.callee().filter(|&callee| !Entries::of(module).is_opaque(callee)) {
-        return facts.get::<Behaviour>(callee);
+        return entered_effects(facts, callee);
     }
-    if call.info.callee == Callee::Assembly {
-        return Effects::HARDWARE | Effects::UNKNOWN_CODE.when(!assumes(facts, call, &["ompx_no_call_asm"]));
+    if let Some(assembly) = call.assembly() {
+        let may_call = assembly.contains(Assembly::UNKNOWN) && !assumes(facts, call, &["ompx_no_call_asm"]);
+        return assembly_effects(call, assembly) | Effects::UNKNOWN_CODE.when(may_call);
     }
-    let warning = call.callee().map_or(Effects::empty(), |callee| module.digest::<Warning>(callee).0);
-    let constructs = Effects::HIDES_REGIONS | Effects::BARRIER;
-    let routines = Effects::ASKS_ACTIVE | Effects::RESIZES;
-    let ruled_out = if assumes(facts, call, &["omp_no_openmp"]) {
-        Effects::UNKNOWN_CODE - Effects::OPAQUE_WORK
-    } else if !call.memory().anywhere().contains(ModRef::WRITE) {
-        constructs | Effects::RESIZES | Effects::THREAD_STATE | Effects::BLOCKS_SPMD
-    } else {
-        Effects::HIDES_REGIONS.when(assumes(facts, call, &["omp_no_parallelism"]))
-            | constructs.when(assumes(facts, call, &["omp_no_openmp_constructs"]))
-            | routines.when(assumes(facts, call, &["omp_no_openmp_routines"]))
-    };
-    (Effects::UNKNOWN_CODE - ruled_out) | warning
+    unseen_effects(facts, call)
+        | call.callee().map_or(Effects::empty(), |callee| module.digest::<Warning>(callee).0)
+}
+
+/// The effects of a function, to those that enter it. One that gets no copies asks the runtime.
+pub(crate) fn entered_effects<'m>(facts: &mut impl Facts<'m, Module>, function: FunctionId) -> Effects {
+    let effects = facts.get::<Behaviour>(function);
+    if !effects.contains(Effects::ASKS_CONTEXT) || !growth::is_pinned(&facts.program()[function]) {
+        return effects;
+    }
+    (effects | Effects::NEEDS_STATE) - Effects::ASKS_CONTEXT.when(!effects.intersects(Effects::NEEDS_CONTEXT))
+}
+
+fn assembly_effects(call: &Call<'_>, assembly: Assembly) -> Effects {
+    let access = call.memory().anywhere();
+    Effects::READS.when(!access.is_empty())
+        | Effects::OPAQUE_WORK.when(access.contains(ModRef::WRITE))
+        | Effects::BLOCKS_SPMD.when(assembly.contains(Assembly::ASKS_THREAD))
+        | Effects::HARDWARE.when(assembly.contains(Assembly::CONVERGES))
 }
 
 /// What a body does to the hardware's threads. It counts even where the linker may replace that body, and
@@ -277,7 +309,7 @@ pub(crate) fn body_effects<'m>(facts: &mut impl Facts<'m, Module>, region: &Regi
     let captures =
         (2..module[body].parameters.len()).filter(|&index| module[body].parameters[index].is_pointer());
     let uses: Uses = captures.map(|index| facts.get::<ArgumentUses>(body.argument(index))).collect();
-    let effects = facts.get::<Behaviour>(body);
+    let effects = entered_effects(facts, body);
     effects
         | Effects::READS.when(uses.contains(Uses::READ))
         | Effects::WRITES.when(uses.contains(Uses::WRITTEN))
@@ -304,7 +336,8 @@ fn region_effects<'m>(facts: &mut impl Facts<'m, Module>, region: &Region<'_>) -
         | Effects::THREAD_STATE.when(body.contains(Effects::STARTS_REGION | Effects::NEEDS_STATE))
         | Effects::BARRIER_IN_REGION
             .when(body.contains(Effects::BARRIER | Effects::NEEDS_STATE | Effects::ASKS_CONTEXT))
-        | Effects::RUNTIME_REGION.when(launch::needs_runtime(region, body))
+        | Effects::RUNTIME_REGION
+            .when(launch::needs_runtime(region, body) || launch::is_counted(region, body))
         | Effects::RESIZES.when(region.condition() != Some(true) && launch::needs_runtime(region, body))
         | Effects::BLOCKS_SPMD.when(launch::obstacle(facts.program(), region, body).is_some())
 }
@@ -333,7 +366,7 @@ impl Attribute for Behaviour {
     const NAME: &'static str = "openmp-effects";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<ArgumentUses>().add::<AssumptionInfo>();
+        Behaviour::read_by(reads);
     }
 
     fn known(module: &Module, function: FunctionId) -> Option<Effects> {
@@ -341,11 +374,12 @@ impl Attribute for Behaviour {
     }
 
     fn update(id: FunctionId, cx: &mut Cx<'_, Self>) -> Effects {
-        let (module, mut all) = (cx.program(), Effects::empty());
+        let (module, mut all, mut barriers) = (cx.program(), Effects::empty(), Vec::new());
         let (function, cfg) = (&module[id], module[id].body.cfg());
         let (is_recursive, mut events) = (Entries::of(module).is_recursive(id), Vec::new());
         for (inst, kind) in function.body.insts() {
             let effects = effects_at(cx, id.at(inst));
+            barriers.extend(effects.contains(Effects::BARRIER).then_some(kind.block));
             if effects.intersects(Effects::THREAD_STATE | Effects::STARTS_REGION) {
                 events.push((inst, effects));
             }
@@ -359,6 +393,16 @@ impl Attribute for Behaviour {
             let late = Effects::LATE_REGION.when(effects.contains(Effects::STARTS_REGION))
                 | Effects::LATE_RUNTIME_REGION.when(effects.contains(Effects::RUNTIME_REGION));
             cx.lower(&late, "starts a region after thread state was made", id.at(inst));
+        }
+        if !barriers.is_empty()
+            && !all.contains(Effects::CONDITIONAL_BARRIER)
+            && !is_fixed_course(module, id, &barriers)
+        {
+            cx.lower(
+                &Effects::CONDITIONAL_BARRIER,
+                "has a barrier in a branch that threads may take differently",
+                None,
+            );
         }
         let must_end = function.has(Flags::WILLRETURN | Flags::MUSTPROGRESS);
         Effects::MAY_HANG.when((cfg.has_cycle() || is_recursive) && !must_end)

@@ -3,8 +3,7 @@
 //! Only a team's main thread runs a block that lies behind a test for it: `__kmpc_target_init` returning -1 in
 //! a generic kernel, or thread 0 of the block. The same goes for a function that only such blocks call.
 
-use super::assumptions::{ALIGNED_BARRIER, stated};
-use super::{ArgumentUses, AssumptionInfo, Behaviour, Effects, ReachedBy, Roles, effects_at};
+use super::{Behaviour, Effects, ReachedBy, Roles, effects_at, says_aligned};
 use crate::device::{Device, Mode};
 use crate::entries::Entries;
 use crate::runtime::Routine;
@@ -130,7 +129,7 @@ pub fn is_aligned_barrier(module: &Module, call: &Call<'_>) -> bool {
     const INTRINSICS: [&str; 2] = ["llvm.nvvm.barrier.cta.sync.aligned.all", "llvm.amdgcn.s.barrier"];
     Device::of(module).routine(call) == Some(Routine::AlignedBarrier)
         || call.function.is_some_and(|callee| INTRINSICS.contains(&callee.name.as_str()))
-        || call.attributes().into_iter().flat_map(stated).any(|word| word == ALIGNED_BARRIER)
+        || says_aligned(call)
 }
 
 /// The state of [`ExecutionDomain`]. Each set holds numbers of blocks.
@@ -182,7 +181,7 @@ impl Attribute for ExecutionDomain {
 
     fn reads(reads: &mut Reads<'_>) {
         reads.add::<MainThreadOnly>().add::<ReachedBy>();
-        reads.add::<Behaviour>().add::<ArgumentUses>().add::<AssumptionInfo>();
+        Behaviour::read_by(reads);
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {

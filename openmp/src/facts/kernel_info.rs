@@ -33,8 +33,8 @@ impl Attribute for KernelInfo {
     const NAME: &'static str = "kernel-info";
 
     fn reads(reads: &mut Reads<'_>) {
-        reads.add::<ReachedBy>().add::<ReachedRegions>().add::<Behaviour>();
-        reads.add::<ArgumentUses>().add::<AssumptionInfo>();
+        reads.add::<ReachedBy>().add::<ReachedRegions>();
+        Behaviour::read_by(reads);
     }
 
     fn update(function: FunctionId, cx: &mut Cx<'_, Self>) -> Self::State {

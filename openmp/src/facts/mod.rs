@@ -6,8 +6,10 @@ mod execution_domain;
 mod kernel_info;
 mod obstacles;
 mod reach;
+mod unseen;
 mod uses;
 
+pub(crate) use assumptions::{ALIGNED_BARRIER, says_aligned};
 pub use assumptions::{AssumptionInfo, Assumptions, assumes};
 pub use effects::{Behaviour, Effects, effects_at};
 pub(crate) use effects::{body_effects, call_effects, callee_effects, is_trusted};
@@ -18,6 +20,7 @@ pub use kernel_info::{KernelInfo, KernelSummary};
 pub use obstacles::{Obstacle, spmd_obstacle, trace};
 pub(crate) use obstacles::{is_convertible, path_from, subject};
 pub use reach::{Reach, ReachedBy, ReachedRegions, Roles, Wrappers};
+pub use unseen::UnseenCode;
 pub use uses::{ArgumentUses, Uses, uses_at, uses_of, visit_uses};
 
 /// Makes a set of flags a lattice whose best state is empty.

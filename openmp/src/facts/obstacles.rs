@@ -135,7 +135,7 @@ pub(crate) fn subject(module: &Module, site: Site) -> String {
     match module.call(site) {
         Some(call) if Region::of(module, &call).is_some() => "a parallel region".to_owned(),
         Some(Call { function: Some(callee), .. }) => format!("the call of {}", callee.name),
-        Some(call) if call.info.callee == Callee::Assembly => "inline assembly".to_owned(),
+        Some(call) if call.assembly().is_some() => "inline assembly".to_owned(),
         Some(_) => "an indirect call".to_owned(),
         None => "an instruction".to_owned(),
     }
@@ -146,7 +146,11 @@ fn explain<'m>(facts: &mut impl Facts<'m, Module>, site: Site) -> (String, &'sta
     let call = module.call(site).filter(|_| module[site].op == Op::Call);
     let region = call.and_then(|call| Region::of(module, &call));
     let of_region = region.and_then(|region| launch::obstacle(module, &region, body_effects(facts, &region)));
-    let is_known = |call: Call<'_>| call.intrinsic().is_some() || Device::of(module).routine(&call).is_some();
+    let is_known = |call: Call<'_>| {
+        call.intrinsic().is_some()
+            || Device::of(module).routine(&call).is_some()
+            || call.assembly().is_some_and(|assembly| !assembly.contains(Assembly::UNKNOWN))
+    };
     let (reason, advice) = match call {
         _ if let Some(obstacle) = of_region => obstacle,
         None => ("is one that a guard cannot hold", "Compile the device code without exceptions"),

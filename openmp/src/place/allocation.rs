@@ -125,3 +125,30 @@ pub(crate) fn shared_remark(site: Site, size: u64) -> Remark {
         format!("Replaced a globalized variable with {} of shared memory.", crate::count(size, "byte"));
     Remark::new(RemarkKind::Passed, "OMP111", Position::Value(site), message)
 }
+
+/// Whether a generic pointer can [take the place](Build::Relocate) of a stack slot or a `byval` parameter.
+pub(crate) fn can_relocate(module: &Module, function: FunctionId, slot: Value) -> bool {
+    let body = &module[function].body;
+    let is_generic = |value| module.type_of(function, value) == Type::Pointer(0);
+    let mut pending = if is_generic(slot) { Vec::new() } else { vec![slot] };
+    while let Some(pointer) = pending.pop() {
+        for &user in body.users(pointer) {
+            let fits = match (body[user].op, module.call(function.at(user))) {
+                (Op::Gep, _) => {
+                    pending.push(Value::Inst(user));
+                    true
+                }
+                (Op::Cast(CastOp::AddressSpace), _) => is_generic(Value::Inst(user)),
+                (Op::Store(_), _) => body.operands(user)[0] != pointer,
+                (_, Some(call)) => {
+                    !call.bulk_addresses().is_empty() || call.intrinsic() == Some(Intrinsic::Lifetime)
+                }
+                (op, _) => matches!(op, Op::Load(_)),
+            };
+            if !fits {
+                return false;
+            }
+        }
+    }
+    true
+}

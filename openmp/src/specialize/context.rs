@@ -1,6 +1,6 @@
 //! Calling contexts: what is known of the team and the regions around a call.
 
-use crate::code::knows_block_size;
+use crate::code::BLOCK_SIZE;
 use crate::device::Mode;
 use crate::facts::Effects;
 use crate::launch;
@@ -18,6 +18,8 @@ pub(crate) enum Team {
     Block,
     /// The first threads of the block, up to this many.
     First(u32),
+    /// The first threads of the block, as many as a [record](crate::counted) says.
+    Counted,
     /// Only the runtime knows.
     Unknown,
 }
@@ -42,6 +44,8 @@ pub(crate) struct Context {
     pub level: u8,
     pub is_active: Option<bool>,
     pub mode: Option<Mode>,
+    /// Whether all threads of the block pass the same barriers in the same order.
+    pub is_in_step: bool,
 }
 
 /// How a region is started.
@@ -60,11 +64,12 @@ pub(crate) enum Launch {
 impl Context {
     /// That of a kernel's own code.
     pub fn of_kernel(module: &Module, mode: Mode, is_converted: bool, effects: Effects) -> Context {
-        let is_plain =
-            !effects.contains(Effects::RESIZES) && !effects.may_serialize(module) && knows_block_size(module);
+        let is_plain = !effects.contains(Effects::RESIZES)
+            && !effects.may_serialize(module)
+            && BLOCK_SIZE.is_known(module);
         let team = if mode == Mode::Spmd && !is_converted { Team::Each } else { Team::One };
         let start = Some(Start { mode, is_converted, is_plain });
-        Context { start, team, level: 0, is_active: Some(false), mode: Some(mode) }
+        Context { start, team, level: 0, is_active: Some(false), mode: Some(mode), is_in_step: false }
     }
 
     pub fn is_converted(&self) -> bool {
@@ -87,13 +92,18 @@ impl Context {
             level: if effects.intersects(Effects::LEVELS) { self.level } else { 0 },
             is_active: self.is_active.filter(|_| effects.contains(Effects::ASKS_ACTIVE)),
             mode: self.mode.filter(|_| effects.contains(Effects::ASKS_MODE)),
+            is_in_step: self.is_in_step && effects.intersects(Effects::WAITS_FOR_TEAM),
         })
     }
 
     /// How a region whose body has these effects is started here, and the context of that body if it is known.
-    pub fn launch(self, region: &Region<'_>, body: Effects) -> (Launch, Option<Context>) {
-        let inner =
-            |team, is_active| Some(Context { start: None, team, level: self.level + 1, is_active, ..self });
+    pub fn launch(self, module: &Module, region: &Region<'_>, body: Effects) -> (Launch, Option<Context>) {
+        let may_stray =
+            body.intersects(Effects::CONDITIONAL_BARRIER | Effects::HIDDEN_BARRIER | Effects::HARDWARE_SYNC);
+        let inner = |team, is_active| {
+            let is_in_step = team == Team::Block && !may_stray;
+            Some(Context { start: None, team, level: self.level + 1, is_active, is_in_step, ..self })
+        };
         let serial = (Launch::Serial, inner(Team::One, self.is_active));
         let needs_state = body.contains(Effects::NEEDS_STATE);
         if !needs_state && !body.intersects(Effects::WRITES | Effects::MAY_HANG) {
@@ -103,11 +113,17 @@ impl Context {
             return if needs_state { (Launch::Runtime, None) } else { serial };
         };
         let team = match region.request() {
-            _ if start.mode == Mode::Generic && launch::is_serial_in_generic_mode(region) && !needs_state => {
+            _ if start.mode == Mode::Generic
+                && launch::is_serial_in_generic_mode(module, region)
+                && !needs_state =>
+            {
                 return serial;
             }
             _ if start.is_converted && launch::stays_serial(region, body) => {
                 return (Launch::Direct(Some(1)), serial.1);
+            }
+            _ if start.is_converted && launch::is_counted(region, body) => {
+                return (Launch::Runtime, inner(Team::Counted, None));
             }
             _ if start.mode == Mode::Spmd && region.condition() == Some(false) && !needs_state => {
                 return serial;

@@ -1,11 +1,11 @@
 //! Replaces calls of the runtime with what they come to in one context.
 
 use super::context::{Context, Launch, Team};
-use crate::code::{Code, I32, NULL, POINTER, int};
+use crate::code::{Code, I32, NULL, int};
 use crate::device::{Device, Mode};
 use crate::entries::Entries;
-use crate::facts::body_effects;
-use crate::regions::{Region, Request, argument};
+use crate::facts::{Effects, body_effects};
+use crate::regions::{Region, argument};
 use crate::runtime::{Query, Routine};
 use crate::static_loop::{self, Schedule};
 use optimist_ir::*;
@@ -13,7 +13,7 @@ use optimist_ir::*;
 /// The rewrite of one function in one context.
 pub(crate) struct Folder<'a, 'm> {
     pub solution: &'a Solution<'m>,
-    pub code: &'a mut Code,
+    pub code: &'a mut Code<'m>,
     pub remarks: &'a mut Vec<Remark>,
     /// Whether it has made a barrier.
     pub has_barrier: bool,
@@ -38,9 +38,13 @@ impl Folder<'_, '_> {
             }
             Some(Routine::Barrier) if has_team => {
                 match context.team {
-                    Team::One => self.code.fence(site.into()),
-                    _ => self.barrier(site),
+                    // The runtime flushes for a team of one (`__kmpc_barrier` in Synchronization.cpp).
+                    Team::One => self.code.flush(site.into()),
+                    Team::Counted => self.code.counted_barrier(site),
+                    _ if context.is_in_step => self.code.barrier(site.into()),
+                    _ => _ = self.code.block_barrier(site.into()),
                 }
+                self.has_barrier |= context.team != Team::One;
                 self.code.step(Step::Erase(site));
             }
             Some(Routine::Reduce) if matches!(context.team, Team::One | Team::Each) => {
@@ -81,6 +85,7 @@ impl Folder<'_, '_> {
                 let is_smaller = self.code.insert(site.into(), New::Compare(Predicate::Ult, block, most));
                 self.code.insert(site.into(), New::Select(is_smaller, block, most))
             }
+            Team::Counted => self.code.counted_size(site.into()),
             Team::Block | Team::Unknown => self.code.block_size(site.into()),
         }
     }
@@ -92,6 +97,11 @@ impl Folder<'_, '_> {
             Query::ThreadNumber => self.thread_number(site, team?),
             Query::TeamSize => self.team_size(site, team?),
             Query::Level => int(bits, context.level.into()),
+            Query::IsActive if context.team == Team::Counted => {
+                let size = self.code.counted_size(site.into());
+                let is_active = self.code.insert(site.into(), New::Compare(Predicate::Ugt, size, int(32, 1)));
+                self.code.insert(site.into(), New::Cast(CastOp::ZExt, is_active, I32))
+            }
             Query::IsActive => int(bits, context.is_active?.into()),
             Query::IsSpmd => int(bits, (context.mode? == Mode::Spmd).into()),
             Query::IsChosen => {
@@ -105,13 +115,19 @@ impl Folder<'_, '_> {
     }
 
     fn region(&mut self, region: &Region<'_>, context: Context) {
-        let (launch, _) = context.launch(region, body_effects(&mut self.solution, region));
+        let body = body_effects(&mut self.solution, region);
+        let (launch, inner) = context.launch(self.solution.program(), region, body);
         let site = region.call.site;
         // The runtime has barriers around a region. Code that is being converted gets its own where it needs them.
         let keeps_barriers =
             context.start.is_some_and(|start| start.mode == Mode::Spmd && !start.is_converted);
         match launch {
-            Launch::Runtime => return self.leave_to_runtime(region, context),
+            Launch::Runtime => {
+                let is_counted = inner.is_some_and(|inner| inner.team == Team::Counted);
+                let size = is_counted
+                    .then(|| self.code.count_team(region, body.intersects(Effects::WAITS_FOR_TEAM)));
+                return self.leave_to_runtime(region, context, size);
+            }
             Launch::Skip => self.remark("OMP160", site, "Removed a parallel region that has no effect."),
             Launch::Serial => {
                 self.call_body(region, Team::One);
@@ -138,18 +154,12 @@ impl Folder<'_, '_> {
     fn call_body(&mut self, region: &Region<'_>, team: Team) -> Operand {
         let (site, at) = (region.call.site, region.call.site.into());
         let body = region.body.expect("a region that needs no runtime has a known body");
-        let mut arguments =
-            vec![self.code.stack_slot(site.function, 4), self.code.stack_slot(site.function, 4)];
-        let first = self.code.insert(at, New::Store(int(32, 0), arguments[1], None));
+        let numbers = [(); 2].map(|()| self.code.stack_slot(site.function, 4));
+        let first = self.code.insert(at, New::Store(int(32, 0), numbers[1], None));
         let number = self.thread_number(site, team);
-        self.code.insert(at, New::Store(number, arguments[0], None));
+        self.code.insert(at, New::Store(number, numbers[0], None));
         let captures = self.code.argument(site, argument::CAPTURES);
-        for (&ty, index) in self.solution.program()[body].parameters[2..].iter().zip(0..) {
-            let address = self.code.insert(at, New::Offset(captures, int(64, 8 * index)));
-            let capture = self.code.insert(at, New::Load(POINTER, address));
-            arguments.push(self.code.insert(at, New::Cast(CastOp::PtrToInt, capture, ty)));
-        }
-        self.code.insert(at, New::Call(body.into(), arguments));
+        self.code.call_body(at, body, numbers, captures);
         // clang calls every body `norecurse`, which a direct call would let LLVM act on.
         if Entries::of(self.solution.program()).is_recursive(body) {
             self.code.step(Step::Annotate(Target::Function(body), Annotation::Remove(Flags::NORECURSE)));
@@ -159,21 +169,23 @@ impl Folder<'_, '_> {
         first
     }
 
-    fn leave_to_runtime(&mut self, region: &Region<'_>, context: Context) {
-        let (site, at) = (region.call.site, region.call.site.into());
+    /// `size` is that of a counted team.
+    fn leave_to_runtime(&mut self, region: &Region<'_>, context: Context, size: Option<Operand>) {
+        let site = region.call.site;
+        // Only the workers of a generic kernel use the wrapper, and they run no nested region.
         if region.wrapper().is_some() && context.start.is_none_or(|start| start.mode == Mode::Spmd) {
             self.code.step(Step::SetOperand(site, argument::WRAPPER, NULL));
         }
         // In SPMD mode every thread would run a region whose condition is false. A team of one runs it once.
-        if context.is_converted() && region.condition() != Some(true) {
-            let condition = self.code.argument(site, argument::CONDITION);
-            let wanted = match region.request() {
-                Request::All => int(32, -1),
-                _ => self.code.argument(site, argument::THREADS),
-            };
-            let is_off = self.code.insert(at, New::Compare(Predicate::Eq, condition, int(32, 0)));
-            let threads = self.code.insert(at, New::Select(is_off, int(32, 1), wanted));
-            self.code.step(Step::SetOperand(site, argument::THREADS, threads));
+        let may_be_off = context.is_converted() && region.condition() != Some(true);
+        let size = size.or_else(|| {
+            may_be_off.then(|| {
+                let wanted = self.code.argument(site, argument::THREADS);
+                self.code.unless_off(region, wanted)
+            })
+        });
+        if let Some(size) = size {
+            self.code.step(Step::SetOperand(site, argument::THREADS, size));
             self.code.step(Step::SetOperand(site, argument::CONDITION, int(32, 1)));
         }
     }

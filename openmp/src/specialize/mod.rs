@@ -4,8 +4,9 @@
 //! Edits cannot name code that other edits of their plan make, so a round does the first of these that is due:
 //!
 //! 1. It gives sequential code the shape that guards need.
-//! 2. It copies each function that runs in more than one context.
-//! 3. It rewrites each function for its one context.
+//! 2. It pins the functions whose copies would exceed the budget.
+//! 3. It copies each function that runs in more than one context.
+//! 4. It rewrites each function for its one context.
 
 pub(crate) mod context;
 mod fold;
@@ -17,6 +18,7 @@ use crate::device::{Device, Mode};
 use crate::entries::Entries;
 use crate::facts::Behaviour;
 use crate::generic::clear_nesting;
+use crate::growth;
 use crate::runtime::Routine;
 use crate::spmd::{self, Conversion, Outcome};
 use crate::stale::{Gain, weaken};
@@ -27,8 +29,8 @@ use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use versions::{Versions, context_at};
 
-/// The most rounds that the stage needs. Copies can make another kernel convertible, which starts it over once.
-pub(crate) const ROUNDS: usize = 9;
+/// The most rounds that the stage needs. Pins and copies can change which kernels convert, which starts it over.
+pub(crate) const ROUNDS: usize = 14;
 
 pub(crate) struct Specialize;
 
@@ -54,6 +56,7 @@ impl Rewriter for Specialize {
         if has_work(module) {
             let edges = module.functions().flat_map(|function| Entries::of(module).from(function));
             solver.seed::<Behaviour>(Device::of(module).kernels().iter().map(|kernel| kernel.function));
+            solver.seed::<Behaviour>(module.definitions().filter(|&id| growth::is_pinned(&module[id])));
             solver.seed::<Behaviour>(edges.filter(|edge| edge.argument.is_some()).map(|edge| edge.target));
         }
     }
@@ -77,6 +80,9 @@ impl Rewriter for Specialize {
         let converted: FxHashSet<_> =
             conversions.iter().flat_map(|it| &it.kernels).map(|it| it.function).collect();
         let versions = Versions::find(solution, |kernel| converted.contains(&kernel));
+        if let Some(pins) = growth::pins(module, versions.optional_copies(solution)) {
+            return plan.edits.push(pins);
+        }
         match versions.separate() {
             Some(copies) => plan.edits.push(Edit::Rewrite(copies)),
             None => rewrite(solution, &versions, &conversions, plan),

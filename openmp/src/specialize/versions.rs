@@ -1,9 +1,10 @@
 //! Finds the contexts in which each function runs, and copies a function that runs in several.
 
-use super::context::{Context, Launch};
+use super::context::{Context, Launch, Team};
 use crate::device::{Device, Mode};
 use crate::entries::{Edge, Entries};
-use crate::facts::{Behaviour, body_effects, is_trusted};
+use crate::facts::{Behaviour, Effects, body_effects, is_trusted};
+use crate::growth::is_pinned;
 use crate::regions::{Region, argument};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
@@ -28,6 +29,12 @@ pub(crate) fn context_at(module: &Module, (function, context): Version, inst: In
     })
 }
 
+/// Whether a function is pinned, and is right in any context as it is.
+fn ignores_context(solution: &Solution<'_>, function: FunctionId) -> bool {
+    is_pinned(&solution.program()[function])
+        && !solution.get::<Behaviour>(function).intersects(Effects::NEEDS_CONTEXT)
+}
+
 /// The version that an edge enters, unless it enters none or any will do.
 fn enter(mut facts: &Solution<'_>, context: Option<Context>, edge: &Edge) -> Option<Version> {
     let module = facts.program();
@@ -37,7 +44,7 @@ fn enter(mut facts: &Solution<'_>, context: Option<Context>, edge: &Edge) -> Opt
     let effects = facts.get::<Behaviour>(edge.target);
     let inner = match Region::of(module, &call) {
         Some(region) => {
-            let (launch, inner) = context.launch(&region, body_effects(&mut facts, &region));
+            let (launch, inner) = context.launch(module, &region, body_effects(&mut facts, &region));
             let has_workers =
                 launch == Launch::Runtime && context.start.is_some_and(|it| it.mode == Mode::Generic);
             if launch == Launch::Skip || edge.argument == Some(argument::WRAPPER) && !has_workers {
@@ -45,10 +52,18 @@ fn enter(mut facts: &Solution<'_>, context: Option<Context>, edge: &Edge) -> Opt
             }
             inner
         }
+        // A team of one exchanges nothing in a reduction.
+        None if edge.argument.is_some() && matches!(context.team, Team::One | Team::Each) => return None,
         None if context.is_converted() && is_trusted(&mut facts, &call, effects) => Some(context.trusted()),
         None => Some(context),
     };
-    match inner.filter(|_| !Entries::of(module).is_opaque(edge.target)) {
+    let inner = inner.map(|inner| match inner.team {
+        Team::First(_) if is_pinned(&module[edge.target]) => Context { team: Team::Unknown, ..inner },
+        _ => inner,
+    });
+    match inner
+        .filter(|_| !Entries::of(module).is_opaque(edge.target) && !ignores_context(facts, edge.target))
+    {
         Some(inner) => Some((edge.target, Some(inner.seen_by(effects)?))),
         None => Some((edge.target, None)),
     }
@@ -66,7 +81,10 @@ impl Versions {
                 let context = Context::of_kernel(module, mode, is_converted, effects);
                 let is_clear = kernel.fork.is_some() && !entries.is_opaque(function);
                 versions.number((function, is_clear.then_some(context)));
-            } else if entries.is_open(function) || entries.is_opaque(function) {
+            } else if entries.is_open(function)
+                || entries.is_opaque(function)
+                || ignores_context(solution, function)
+            {
                 versions.number((function, None));
             }
         }
@@ -90,16 +108,35 @@ impl Versions {
         })
     }
 
-    /// The rewrite that gives each version a function of its own, if some share one. Callers that we cannot
-    /// see or change keep the original.
-    pub fn separate(&self) -> Option<Rewrite> {
-        let (mut rewrite, mut keepers) = (Rewrite::default(), FxHashMap::default());
-        let mut copy = |&(function, context): &Version| {
+    /// By number, whether a version needs a copy of its function. Callers that we cannot see or change keep the
+    /// original.
+    fn copied(&self) -> impl Iterator<Item = bool> {
+        let mut keepers = FxHashMap::default();
+        self.all.iter().map(move |&(function, context)| {
             let is_needed_as_is = context.is_some() && self.numbers.contains_key(&(function, None));
-            let is_copy = is_needed_as_is || *keepers.entry(function).or_insert(context) != context;
+            is_needed_as_is || *keepers.entry(function).or_insert(context) != context
+        })
+    }
+
+    /// The function of each copy that a [pin](crate::growth) would save. Code that needs its context keeps a
+    /// copy for each kind of team, of which there are few.
+    pub fn optional_copies(&self, solution: &Solution<'_>) -> Vec<FunctionId> {
+        let is_optional = |&(function, context): &Version| {
+            !is_pinned(&solution.program()[function])
+                && (!solution.get::<Behaviour>(function).intersects(Effects::NEEDS_CONTEXT)
+                    || context.is_some_and(|context| matches!(context.team, Team::First(_))))
+        };
+        let copies = self.all.iter().zip(self.copied()).filter(|it| it.1 && is_optional(it.0));
+        copies.map(|(version, _)| version.0).collect()
+    }
+
+    /// The rewrite that gives each version a function of its own, if some share one.
+    pub fn separate(&self) -> Option<Rewrite> {
+        let mut rewrite = Rewrite::default();
+        let copy = |(&(function, _), is_copy): (&Version, bool)| {
             is_copy.then(|| rewrite.push(Step::Build(Build::Copy(function, ".context"))))
         };
-        let copies: Vec<_> = self.all.iter().map(&mut copy).collect();
+        let copies: Vec<_> = self.all.iter().zip(self.copied()).map(copy).collect();
         for &(from, edge, to) in &self.edges {
             if let Some(to) = copies[to] {
                 let redirect =

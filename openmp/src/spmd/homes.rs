@@ -24,24 +24,6 @@ pub(super) struct Homes {
     pub allocated: FxHashSet<Site>,
 }
 
-/// The users of a stack slot, if it is of a kind that a generic pointer to shared memory can replace. Where
-/// the stack has an address space of its own, those are its casts.
-fn stand_ins(module: &Module, slot: Site) -> Option<Vec<InstId>> {
-    if module[slot].ty == POINTER {
-        return Some(vec![slot.inst]);
-    }
-    let body = &module[slot.function].body;
-    let is_marker = |user| {
-        module.call(slot.function.at(user)).is_some_and(|it| it.intrinsic() == Some(Intrinsic::Lifetime))
-    };
-    let users = body.users(Value::Inst(slot.inst)).iter().copied().filter(|&user| !is_marker(user));
-    users
-        .map(|user| {
-            (body[user].op == Op::Cast(CastOp::AddressSpace) && body[user].ty == POINTER).then_some(user)
-        })
-        .collect()
-}
-
 /// Shares the classes of globalized variables that do not suit the stack.
 pub(super) fn share_unfit(module: &Module, objects: &mut Objects) {
     let is_unfit = |local: &Local| match local {
@@ -97,7 +79,7 @@ impl Homes {
                     Op::Alloca { size, align }
                         if size != Access::UNKNOWN_SIZE
                             && module[site].block == BlockId::ENTRY
-                            && stand_ins(module, site).is_some()
+                            && can_relocate(module, site.function, Value::Inst(site.inst))
                             && fits(site.function, size.into(), align) => {}
                     _ => return Err(site),
                 },
@@ -125,8 +107,7 @@ impl Homes {
                 (&Local::Stack(site), false) if let Op::Alloca { size, align } = module[site].op => {
                     let global = code.step(shared_global(site, size.into(), align));
                     let pointer = code.step(Step::CastPointer(global, POINTER));
-                    let stand_ins = stand_ins(module, site).into_iter().flatten();
-                    stand_ins.for_each(|inst| code.replace(site.function.at(inst), pointer));
+                    code.build(Build::Relocate(site.function, Value::Inst(site.inst), pointer));
                 }
                 _ => {}
             }

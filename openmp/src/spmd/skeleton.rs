@@ -7,7 +7,6 @@
 use crate::classes::Classes;
 use crate::exits::PostDominators;
 use fixedbitset::FixedBitSet;
-use optimist_framework::graph::Lists;
 use optimist_ir::*;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -70,7 +69,7 @@ impl Skeleton {
         anchors: &[InstId],
     ) -> Result<Skeleton, Flaw> {
         let body = &module[function].body;
-        let mut flow = Flow::new(body, &module.digest::<PostDominators>(function).0, anchors)?;
+        let mut flow = Flow::new(body, module.digest::<PostDominators>(function), anchors)?;
         let funnels = flow.funnels(function, anchors);
         if !funnels.is_empty() {
             return Err(Flaw::Unshaped(funnels));
@@ -132,23 +131,18 @@ struct Flow<'m> {
 }
 
 impl<'m> Flow<'m> {
-    fn new(body: &'m Body, after: &Dominators, anchors: &[InstId]) -> Result<Flow<'m>, Flaw> {
+    fn new(body: &'m Body, after: &PostDominators, anchors: &[InstId]) -> Result<Flow<'m>, Flaw> {
         let empty = FixedBitSet::with_capacity(body.blocks().len());
         let mut flow = Flow { body, returning: empty.clone(), followed: empty.clone(), inner: empty };
         let runs = |block: &BlockId| body.cfg().rank(*block).is_some();
-        let mut pending: Vec<_> = body.returns().map(|inst| body[inst].block).filter(runs).collect();
-        while let Some(block) = pending.pop() {
-            if !flow.returning.put(block.index()) {
-                pending.extend(body.predecessors(block).filter(runs));
-            }
-        }
-        pending.extend(anchors.iter().map(|&anchor| body[anchor].block).filter(runs));
+        flow.returning.extend(body.blocks().filter(|&block| after.returns(body, block)).map(BlockId::index));
+        let mut pending: Vec<_> = anchors.iter().map(|&anchor| body[anchor].block).filter(runs).collect();
         if let Some(stuck) =
             pending.iter().chain([&BlockId::ENTRY]).find(|block| !flow.returning[block.index()])
         {
             return Err(Flaw::NeverReturns(body.terminator(*stuck)));
         }
-        let controls = flow.controls(after);
+        let controls = after.controls(body);
         while let Some(block) = pending.pop() {
             pending.extend(
                 controls.list(block.index()).iter().filter(|branch| !flow.followed.put(branch.index())),
@@ -163,22 +157,6 @@ impl<'m> Flow<'m> {
 
     fn successors(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
         self.body.successors(block).filter(|next| self.returning[next.index()])
-    }
-
-    /// For each block, the branches that decide whether it runs (Ferrante, Ottenstein and Warren, 1987).
-    fn controls(&self, after: &Dominators) -> Lists<BlockId> {
-        let body = self.body;
-        let mut pairs = Vec::new();
-        for branch in body.blocks().filter(|block| self.returning[block.index()]) {
-            for next in self.successors(branch) {
-                let way = std::iter::successors(Some(next), |&block| after.parent(block));
-                pairs.extend(
-                    way.take_while(|&block| Some(block) != after.parent(branch))
-                        .map(|block| (block.0, branch)),
-                );
-            }
-        }
-        Lists::grouped(body.blocks().len(), &pairs)
     }
 
     /// The blocks of the natural loop at `header`, if there is one and it avoids `barred`.

@@ -57,7 +57,7 @@ impl Work {
             };
         };
         if let Some(region) = Region::of(module, &call) {
-            return Work::Region(context.launch(&region, body_effects(&mut facts, &region)).0);
+            return Work::Region(context.launch(module, &region, body_effects(&mut facts, &region)).0);
         }
         let effects = call_effects(&mut facts, &call);
         let allocation =

@@ -25,7 +25,6 @@ impl Conversion {
             let function = spine.function;
             drop_tails(module, function, plan);
             release_parameters(module, spine, plan);
-            pin_anchors(module, spine, plan);
             let markers =
                 module[function].body.inst_ids().filter(|inst| spine.work[inst.index()] == Work::Marker);
             markers.for_each(|marker| _ = code.step(Step::Erase(function.at(marker))));
@@ -102,17 +101,6 @@ fn write_guard(
             resume,
             New::Store(value, address, module[site].op.access().map(|(access, _)| access.align)),
         );
-    }
-}
-
-/// clang does not declare the runtime's functions `convergent`. LLVM would then merge the guards on both sides of
-/// a call by giving the leader its own copy of the call, whose barriers the others never reach.
-fn pin_anchors(module: &Module, spine: &Spine, plan: &mut Plan) {
-    let anchors = module.calls(spine.function).filter(|call| spine.work[call.site.inst.index()].is_anchor());
-    for callee in anchors.filter_map(|call| call.callee()) {
-        if module[callee].is_editable() || !module[callee].is_defined() {
-            plan.flag_function(module, callee, Flags::CONVERGENT);
-        }
     }
 }
 

@@ -3,6 +3,9 @@
 //! All threads pass the same aligned barriers in the same order. One of them orders only what may run
 //! between the one before and itself against what may run between itself and the next. If no two such
 //! accesses of different threads conflict, it can go. The kernel's start and end count as barriers.
+//!
+//! On amdgcn a barrier without fences orders no memory. It stands in for others like it, by which the runtime
+//! orders its state, but never for one with fences. So those without go first.
 
 use super::known::Known;
 use super::memory::{Blur, Shared};
@@ -67,7 +70,8 @@ pub struct Timeline {
     points: u32,
     edges: Vec<(u32, u32)>,
     touches: Vec<(u32, Touch)>,
-    barriers: Vec<u32>,
+    /// Each with whether it has fences.
+    barriers: Vec<(u32, bool)>,
 }
 
 impl Timeline {
@@ -90,23 +94,21 @@ impl Timeline {
     }
 
     /// Adds a barrier after a point. Returns its number, and the point after it.
-    pub fn barrier(&mut self, before: u32) -> (usize, u32) {
+    pub fn barrier(&mut self, before: u32, is_fenced: bool) -> (usize, u32) {
         let (barrier, after) = (self.point(), self.point());
         self.edges.extend([(before, barrier), (barrier, after)]);
-        self.barriers.push(barrier);
+        self.barriers.push((barrier, is_fenced));
         (self.barriers.len() - 1, after)
     }
 
     /// By number, whether each barrier can go, given that the earlier ones so marked do.
-    ///
-    /// With `may_leave_early`, as in CUDA, a barrier also waits for threads that are on their way out.
-    pub fn removable(&self, may_leave_early: bool) -> Vec<bool> {
+    pub fn removable(&self) -> Vec<bool> {
         let count = self.points as usize;
         let forward =
             Graph::from_lists(Lists::grouped(count, &self.edges).iter().map(|next| next.iter().copied()));
         let (backward, touches) = (forward.reversed(), Lists::grouped(count, &self.touches));
         let mut search = Search { stands: vec![false; count], marks: vec![0; count], mark: 0 };
-        self.barriers.iter().for_each(|&point| search.stands[point as usize] = true);
+        self.barriers.iter().for_each(|&(point, _)| search.stands[point as usize] = true);
         let gather = |points: Vec<u32>| {
             let mut all: Vec<_> =
                 points.iter().flat_map(|&point| touches.list(point as usize)).copied().collect();
@@ -114,12 +116,8 @@ impl Timeline {
             all.dedup();
             all
         };
-        let mut decide = |barrier: u32| {
-            let mut before = search.spread(&backward, vec![barrier])?;
-            if may_leave_early {
-                before = search.spread(&forward, before[1..].to_vec())?;
-            }
-            let before = gather(before);
+        let decide = |search: &mut Search, barrier: u32| {
+            let before = gather(search.spread(&backward, vec![barrier])?);
             if !before.is_empty() {
                 let after = gather(search.spread(&forward, vec![barrier])?);
                 before
@@ -130,7 +128,14 @@ impl Timeline {
             search.stands[barrier as usize] = false;
             Some(())
         };
-        self.barriers.iter().map(|&barrier| decide(barrier).is_some()).collect()
+        let mut removable = vec![false; self.barriers.len()];
+        for is_fenced in [false, true] {
+            let of_kind = || self.barriers.iter().enumerate().filter(|entry| entry.1.1 == is_fenced);
+            of_kind()
+                .for_each(|(number, &(point, _))| removable[number] = decide(&mut search, point).is_some());
+            of_kind().for_each(|(_, &(point, _))| search.stands[point as usize] = false);
+        }
+        removable
     }
 }
 

@@ -12,6 +12,7 @@ mod barriers;
 mod calls;
 mod frame;
 mod known;
+mod marks;
 mod memory;
 mod needs;
 mod outcome;
@@ -19,6 +20,7 @@ mod survey;
 mod walk;
 
 use crate::device::is_launched;
+pub(crate) use marks::UnmarkTeamBarriers;
 use optimist_framework::lattice::Flat;
 use optimist_framework::{Attribute, Cx};
 use optimist_ir::*;
@@ -33,11 +35,17 @@ const LEAST_BUDGET: usize = 50_000;
 /// All walks together may also evaluate this many for each instruction of the module.
 const BUDGET_PER_INSTRUCTION: usize = 16;
 
+/// All but the last round only [pin](crate::growth) functions. Each pin may make callers differ in new ways.
+const ROUNDS: usize = 4;
+
 /// Adds the stage. It must follow all that may change a kernel's mode.
 pub(crate) fn stage(domain: Domain) -> Domain {
     let points =
         Points::EARLY_SIMPLIFICATION | Points::OPTIMIZER_LAST | Points::LINK_EARLY | Points::LINK_LAST;
-    domain.stage(Stage::new("openmp-team-state").at(points)).fact::<TeamState>().rewrite(Specialize)
+    domain
+        .stage(Stage::new("openmp-team-state").at(points).rounds(ROUNDS))
+        .fact::<TeamState>()
+        .rewrite(Specialize)
 }
 
 fn is_runtime(function: &Function) -> bool {
@@ -113,25 +121,33 @@ impl Rewriter for Specialize {
 
     fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
         let module = solution.program();
-        let (mut variants, mut originals) = (Variants::default(), Vec::new());
+        let (mut variants, mut originals, mut outcomes) = (Variants::default(), Vec::new(), Vec::new());
         for kernel in kernels(module) {
             match solution.get::<TeamState>(kernel).only() {
                 Some(outcome) => {
                     variants.add(&outcome);
                     originals.extend(&outcome.originals);
-                    report(module, kernel, &outcome, plan);
+                    outcomes.push((kernel, outcome));
                 }
                 None => originals.push(kernel),
             }
         }
-        // The runtime keeps some functions out of line only so that an optimizer can tell what they are.
+        let variants = variants.house(module, originals);
+        let copies = variants.iter().filter(|it| it.1 == Home::Copy).map(|it| it.0.function);
+        if let Some(pins) =
+            crate::growth::pins(module, copies.filter(|&id| !is_runtime(&module[id])).collect())
+        {
+            return plan.edits.push(pins);
+        }
+        plan.is_last_round = true;
+        outcomes.iter().for_each(|(kernel, outcome)| report(module, *kernel, outcome, plan));
         for id in module.definitions().filter(|&id| is_runtime(&module[id]) && module[id].is_editable()) {
             if module[id].has(Flags::NOINLINE) && module.summary::<Survey>().is_linked {
-                plan.annotate(Target::Function(id), Annotation::Remove(Flags::NOINLINE));
+                marks::release(module, id, plan);
             }
         }
-        if !variants.all.is_empty() {
-            plan.edits.push(Edit::Specialize(variants.house(module, originals)));
+        if !variants.is_empty() {
+            plan.edits.push(Edit::Specialize(variants));
         }
     }
 }
@@ -175,8 +191,11 @@ impl Variants {
 
     /// Gives each function's body to its first variant, unless the original may still run.
     fn house(self, module: &Module, originals: Vec<FunctionId>) -> Vec<(Variant, Home)> {
+        if self.all.is_empty() {
+            return Vec::new();
+        }
         let survey = module.summary::<Survey>();
-        let roots = originals.into_iter().chain(survey::open_functions(module));
+        let roots = originals.into_iter().chain(crate::entries::escaping_functions(module));
         let mut taken = survey::reached(&survey.names, roots);
         let house = |variant: Variant| {
             let function = &module[variant.function];

@@ -1,13 +1,18 @@
 //! Turns the walk of one kernel into variants of the functions that it runs.
 
 use super::barriers::{Object, Timeline, Touch};
-use super::calls::{Launch, Role};
+use super::calls::{Barrier, Launch, Role};
 use super::frame::Frame;
 use super::known::Known;
 use super::memory::{Blur, Shared};
 use super::needs::{Needs, Reads};
 use super::survey::Survey;
 use optimist_ir::*;
+use std::collections::BTreeSet;
+
+/// The address spaces of constants and of a thread's stack, on both targets.
+const CONSTANT: u16 = 4;
+const STACK: u16 = 5;
 
 /// What can be made of one kernel. It is right only as a whole.
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -30,7 +35,7 @@ struct Draft<'a, 'm> {
     needs: Needs,
     callees: Vec<(InstId, Draft<'a, 'm>)>,
     /// Each aligned barrier, with its number in the timeline.
-    barriers: Vec<(InstId, usize)>,
+    barriers: Vec<(InstId, Barrier, usize)>,
 }
 
 struct Planner<'a, 'm> {
@@ -59,7 +64,7 @@ impl Outcome {
         };
         let ends = (planner.timeline.point(), planner.timeline.point());
         let draft = planner.draft(frame, ends);
-        let removable = planner.timeline.removable(!planner.launch.is_openmp);
+        let removable = planner.timeline.removable();
         planner.version(&draft, &removable);
 
         let Planner { mut outcome, reads, .. } = planner;
@@ -109,12 +114,16 @@ impl<'a, 'm> Planner<'a, 'm> {
                 .into_iter()
                 .for_each(|object| self.timeline.touch(point, Touch { object, writes, is_first_only }));
         };
-        let object = |pointer| Object::at(self.module, self.shared, frame.get(pointer));
+        let object = |pointer| {
+            let may_conflict =
+                !matches!(self.module.type_of(frame.function, pointer), Type::Pointer(CONSTANT | STACK));
+            Object::at(self.module, self.shared, frame.get(pointer)).filter(|_| may_conflict)
+        };
         let Some(call) = call else {
             match (frame.body[inst].op, frame.body.operands(inst)) {
                 (Op::Load(access), &[address]) if access.is_simple() => touch(object(address), false),
                 (Op::Store(access), &[_, address]) if access.is_simple() => touch(object(address), true),
-                (Op::Fence, _) if self.launch.is_part_of_barrier(frame.function.at(inst)) => {}
+                (Op::Fence, _) if self.launch.is_part_of_barrier(frame, inst) => {}
                 (Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Fence, _) => {
                     touch(Some(Object::Everything), true)
                 }
@@ -136,11 +145,16 @@ impl<'a, 'm> Planner<'a, 'm> {
             Known::Constant(Value::Function(callee)) => Some(callee),
             _ => None,
         };
+        let is_relevant = |callee: FunctionId| self.survey.relevant.contains(callee.index());
         match callee.map_or(Role::Foreign, |callee| self.launch.role(callee)) {
-            Role::Barrier if frame.body[inst].op == Op::Call => {
-                let (number, after) = self.timeline.barrier(point);
-                draft.barriers.push((inst, number));
+            Role::Barrier if let Some(barrier) = self.launch.barrier(frame, inst) => {
+                let (number, after) = self.timeline.barrier(point, barrier.is_fenced);
+                draft.barriers.push((inst, barrier, number));
                 return after;
+            }
+            Role::Barrier => touch(Some(Object::Everything), true),
+            Role::Foreign | Role::Defined if call.assembly().is_none() && callee.is_none_or(is_relevant) => {
+                touch(Some(Object::Everything), true);
             }
             Role::Thread | Role::Start | Role::Inert => {}
             _ if !call.has(Flags::NOSYNC)
@@ -155,9 +169,7 @@ impl<'a, 'm> Planner<'a, 'm> {
                     touch(object(value), call.parameter_access(index).contains(ModRef::WRITE));
                 }
                 let rest = call.memory().without(Location::Argument).anywhere();
-                let sees_followed = callee.is_none_or(|callee| self.survey.relevant.contains(callee.index()));
-                let object = if sees_followed { Object::Everything } else { Object::Exposed };
-                touch((!rest.is_empty()).then_some(object), rest.contains(ModRef::WRITE));
+                touch((!rest.is_empty()).then_some(Object::Exposed), rest.contains(ModRef::WRITE));
             }
         }
         point
@@ -171,7 +183,7 @@ impl<'a, 'm> Planner<'a, 'm> {
             draft.callees.iter().map(|(inst, inner)| (*inst, self.version(inner, removable))).collect();
         let blocks: Vec<_> = frame.blocks().collect();
         let mut erased: Vec<_> = frame.insts().filter(|&inst| !draft.needs.keeps(frame, inst)).collect();
-        let barriers = draft.barriers.iter().filter(|entry| removable[entry.1]).map(|entry| entry.0);
+        let barriers = draft.barriers.iter().filter(|entry| removable[entry.2]).map(|entry| entry.0);
         let is_cut = blocks.len() < frame.body.cfg().order().len();
         let is_worthwhile = barriers.clone().next().is_some()
             || erased
@@ -185,6 +197,7 @@ impl<'a, 'm> Planner<'a, 'm> {
         }
         self.outcome.removed_barriers.extend(barriers.clone().map(|inst| function.at(inst)));
         erased.extend(barriers);
+        erased.extend(spare_fences(draft, removable));
         self.outcome.variants.push(Variant {
             function,
             blocks,
@@ -194,6 +207,15 @@ impl<'a, 'm> Planner<'a, 'm> {
         });
         Version::Variant(self.outcome.variants.len() - 1)
     }
+}
+
+/// The fences that serve only barriers which go. LLVM leaves one fence between two barriers, for both.
+fn spare_fences(draft: &Draft<'_, '_>, removable: &[bool]) -> BTreeSet<InstId> {
+    let fences = |goes: bool| -> BTreeSet<_> {
+        let barriers = draft.barriers.iter().filter(|entry| removable[entry.2] == goes);
+        barriers.filter_map(|entry| entry.1.fences).flatten().collect()
+    };
+    &fences(true) - &fences(false)
 }
 
 fn is_plain_transfer(call: &Call<'_>) -> bool {

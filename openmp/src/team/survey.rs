@@ -1,7 +1,7 @@
 //! What all walks share: the globals that can be followed, and the functions worth entering.
 
 use super::calls::{Role, role};
-use crate::device::is_launched;
+use crate::entries::escaping_functions;
 use fixedbitset::FixedBitSet;
 use optimist_domains::pointer::{Next, Use, for_each_use_among};
 use optimist_domains::values::Live;
@@ -20,7 +20,8 @@ pub struct Survey {
     pub roles: Vec<Role>,
     /// The internal globals in shared memory, which start as junk in each team.
     pub followed: FixedBitSet,
-    /// The functions from which a followed global, a barrier, the thread's number or unknown code is reached.
+    /// The functions from which a followed global, a barrier, the thread's number, unknown code or assembly with
+    /// an effect is reached. What LLVM has deduced of them may be false.
     pub relevant: FixedBitSet,
     /// The functions that any unknown code may call.
     pub open: Vec<FunctionId>,
@@ -49,8 +50,7 @@ impl Summary for Survey {
             module.globals().filter(|&global| is_followed(&module[global])).map(GlobalId::index).collect();
         let has_work = crate::device::Device::of(module).is_linked
             || !followed.is_clear()
-            || has(Role::Barrier)
-            || has(Role::BlockBarrier);
+            || module.header().flag("openmp-device").is_some() && has(Role::Barrier);
         let names = Graph::from_lists(module.functions().map(|function| named(module, function)));
         let mut survey = Survey {
             is_linked,
@@ -64,7 +64,7 @@ impl Summary for Survey {
         if has_work {
             survey.relevant =
                 reached(&survey.names.reversed(), module.functions().filter(|&f| survey.matters(module, f)));
-            survey.open = open_functions(module);
+            survey.open = escaping_functions(module);
             survey.open.retain(|function| survey.relevant.contains(function.index()));
         }
         survey
@@ -90,28 +90,6 @@ pub fn reached(graph: &Graph, starts: impl Iterator<Item = FunctionId>) -> Fixed
     seen
 }
 
-/// A function that is only handed to the runtime is not open: the runtime keeps no pointer from one launch
-/// to the next, so the walk of the kernel that hands it over sees where it goes.
-pub fn open_functions(module: &Module) -> Vec<FunctionId> {
-    let is_exposed = |&id: &FunctionId| module[id].has_hidden_uses && !is_launched(&module[id]);
-    let mut open: Vec<_> = module.definitions().filter(is_exposed).collect();
-    for function in module.definitions() {
-        for &(inst, value) in module[function].body.references() {
-            let Value::Function(target) = value else { continue };
-            let is_contained = match module.call(function.at(inst)) {
-                Some(call) => {
-                    call.function.is_some_and(super::is_runtime) || !call.arguments().contains(&value)
-                }
-                None => matches!(module[function.at(inst)].op, Op::Compare(_)),
-            };
-            open.extend((!is_contained).then_some(target));
-        }
-    }
-    open.sort_unstable();
-    open.dedup();
-    open
-}
-
 impl Survey {
     /// Whether a global is followed.
     pub fn follows(&self, global: GlobalId) -> bool {
@@ -121,7 +99,9 @@ impl Survey {
     /// Whether a function, or its own body, may call code that is not in the module.
     pub fn calls_unknown(&self, module: &Module, function: FunctionId) -> bool {
         let is_unknown = |call: Call<'_>| {
-            call.info.callee != Callee::Assembly && !matches!(call.called_value(), Value::Function(_))
+            call.assembly().map_or(!matches!(call.called_value(), Value::Function(_)), |it| {
+                it.contains(Assembly::UNKNOWN)
+            })
         };
         self.roles[function.index()] == Role::Foreign
             || module[function].body.unknown().next().is_some()
@@ -131,7 +111,8 @@ impl Survey {
     fn matters(&self, module: &Module, function: FunctionId) -> bool {
         let is_followed =
             |entry: &(InstId, Value)| matches!(entry.1, Value::Global { id, .. } if self.follows(id));
-        matches!(self.roles[function.index()], Role::Barrier | Role::BlockBarrier | Role::Thread)
+        matches!(self.roles[function.index()], Role::Barrier | Role::Thread)
+            || module.calls(function).any(|call| call.assembly().is_some_and(|it| !it.is_empty()))
             || module[function].body.references().iter().any(is_followed)
             || self.calls_unknown(module, function)
     }

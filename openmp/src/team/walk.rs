@@ -132,7 +132,7 @@ impl<'m> Walk<'_, 'm> {
             }
             Op::Call | Op::Invoke => self.call(frame, inst, view),
             Op::Branch | Op::Switch | Op::Return => Known::Nothing,
-            Op::Fence if self.launch.is_part_of_barrier(function.at(inst)) => Known::Nothing,
+            Op::Fence if self.launch.is_part_of_barrier(frame, inst) => Known::Nothing,
             op => {
                 let calculator = Calculator { module, function, operand: |value| frame.get(value) };
                 calculator.result(inst).unwrap_or_else(|| {
@@ -189,11 +189,11 @@ impl<'m> Walk<'_, 'm> {
         let Some(call) = self.module.call(frame.function.at(inst)) else { return Known::Any };
         let Known::Constant(Value::Function(callee)) = frame.get(call.called_value()) else {
             frame.callees.remove(&inst);
-            self.shared.calls_unknown |= call.info.callee != Callee::Assembly;
+            self.shared.calls_unknown |= call.assembly().is_none_or(|it| it.contains(Assembly::UNKNOWN));
             return self.pass_over(frame, &call, view);
         };
         match self.launch.role(callee) {
-            Role::Barrier if self.launch.is_openmp => self.shared.barrier(view),
+            Role::Barrier if self.launch.barrier(frame, inst).is_some() => self.shared.barrier(view),
             Role::Barrier => self.shared.synchronize(view),
             Role::Thread => return Known::Thread,
             Role::Inert => {}
@@ -241,6 +241,7 @@ impl<'m> Walk<'_, 'm> {
             && !self.stack.contains(&callee)
             && super::can_walk(function)
             && !is_launched(function)
+            && !crate::growth::is_pinned(function)
             && !function.is_variadic
             && function.parameters.len() == call.arguments().len()
             && function.result == self.module[call.site].ty

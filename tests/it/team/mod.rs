@@ -9,7 +9,8 @@ use crate::support::{llvm, optimize, run};
 /// A device module around `code`, in which `@kernel` is an OpenMP kernel in SPMD mode.
 fn module(code: &str) -> String {
     let code = code
-        .replace("BARRIER", "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)")
+        .replace("BARRIER", "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0) ALIGNED")
+        .replace("ALIGNED", "\"llvm.assume\"=\"ompx_aligned_barrier\"")
         .replace("IS_FIRST", "%tid = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()  %first = icmp eq i32 %tid, 0")
         .replace("SHARED", "addrspace(3)");
     format!(

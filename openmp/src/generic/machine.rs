@@ -1,75 +1,20 @@
-//! What is left to do for kernels once their modes are settled: the nesting flag, the reasons why some stay
-//! generic, and their workers' state machines.
+//! Gives a generic kernel's workers a loop that calls its regions directly, in place of the runtime's
+//! (`genericStateMachine` in Kernel.cpp).
 
-use crate::code::{Code, I32, NULL, POINTER, int, knows_block_size};
-use crate::device::{Device, Kernel, Mode, field};
+use crate::code::{BLOCK_SIZE, Code, I32, NULL, POINTER, int};
+use crate::device::{Device, Kernel, Mode};
 use crate::entries::Entries;
-use crate::facts::{Behaviour, Effects, Obstacle, ReachedRegions, path_from, spmd_obstacle, subject, trace};
-use crate::spmd::{self, Outcome};
+use crate::facts::{Behaviour, Effects, Obstacle, ReachedRegions, subject, trace};
 use optimist_framework::Registry;
 use optimist_ir::*;
 
-/// Clears the nesting flag where no region starts another, and says why kernels are still generic.
-pub(crate) struct Conclude;
-
-impl Rewriter for Conclude {
-    fn seed(&self, solver: &mut Solver<'_>) {
-        let module = solver.program();
-        let open = Device::of(module)
-            .kernels()
-            .iter()
-            .filter(|it| it.mode == Mode::Generic || says_it_nests(module, it));
-        solver.seed::<Behaviour>(open.map(|kernel| kernel.function));
-    }
-
-    fn plan_module(&self, mut solution: &Solution<'_>, plan: &mut Plan) {
-        let module = solution.program();
-        let mut report = |kernel: &Kernel, obstacle: &Obstacle| {
-            let opening = format!("Kernel {} stays in generic mode", kernel.name(module));
-            plan.remarks.push(obstacle.remark(module, RemarkKind::Analysis, "OMP121", &opening));
-        };
-        let kernels = Device::of(module).kernels();
-        for kernel in kernels.iter().filter(|kernel| kernel.mode == Mode::Generic && kernel.has_state_machine)
-        {
-            spmd_obstacle(&mut solution, kernel).inspect(|obstacle| report(kernel, obstacle));
-        }
-        for outcome in spmd::plan(solution) {
-            let Outcome::Failed(kernels, obstacle) = outcome else { continue };
-            for kernel in &kernels {
-                let chain = path_from(module, kernel.function, obstacle.site());
-                report(kernel, &Obstacle { chain, ..obstacle.clone() });
-            }
-        }
-        clear_nesting(solution, plan);
-    }
-}
-
-fn says_it_nests(module: &Module, kernel: &Kernel) -> bool {
-    kernel.fork.is_some() && kernel.field(module, field::MAY_NEST, 8).is_some_and(|flag| flag != 0)
-}
-
-/// Clears the nesting flag of each kernel in which no region can start another.
-pub(crate) fn clear_nesting(solution: &Solution<'_>, plan: &mut Plan) {
-    let module = solution.program();
-    let is_flat = |kernel: &&Kernel| {
-        says_it_nests(module, kernel)
-            && !solution.get::<Behaviour>(kernel.function).intersects(Effects::NESTS | Effects::HIDES_REGIONS)
-    };
-    let environments =
-        Device::of(module).kernels().iter().filter(is_flat).filter_map(|kernel| kernel.environment);
-    plan.edits
-        .extend(environments.map(|id| Step::Build(Build::SetInitializer(id, field::MAY_NEST, 0)).into()));
-}
-
-/// Gives a generic kernel's workers a loop that calls its regions directly, in place of the runtime's.
-///
-/// The kernel can no longer turn SPMD after that, so in a pipeline this waits for the link.
-pub(crate) struct StateMachines;
+pub(super) struct StateMachines;
 
 const WAIT: &str = "__kmpc_barrier_simple_generic";
 const FETCH: &str = "__kmpc_kernel_parallel";
 const FINISH: &str = "__kmpc_kernel_end_parallel";
-const WARP_SIZE: &str = "__kmpc_get_warp_size";
+/// The number of the barrier at which NVIDIA's workers wait (`syncThreads` in Synchronization.cpp).
+const WORKERS_BARRIER: i64 = 8;
 
 fn candidates(module: &Module) -> impl Iterator<Item = &Kernel> {
     let generic =
@@ -103,11 +48,8 @@ fn plan_machine(mut solution: &Solution<'_>, kernel: &Kernel, plan: &mut Plan) {
         regions.members().into_iter().flatten().filter_map(|it| it.1.filter(is_wrapper)).collect();
     let is_hidden = solution.get::<Behaviour>(kernel.function).contains(Effects::HIDES_REGIONS);
     let is_complete = !is_hidden && regions.members().is_some_and(|all| all.len() == wrappers.len());
-    let needed = [WAIT, FETCH, FINISH]
-        .into_iter()
-        .chain((module.header().arch() == Arch::Amdgcn).then_some(WARP_SIZE));
-    let can_build =
-        knows_block_size(module) && needed.into_iter().all(|name| Device::of(module).offers(module, name));
+    let can_build = BLOCK_SIZE.is_known(module)
+        && [FETCH, FINISH].iter().all(|name| Device::of(module).offers(module, name));
 
     let mut code = Code::new(module);
     kernel.drop_state_machine(&mut code);
@@ -159,27 +101,22 @@ fn write_machine(
     let body = &module[function].body;
     let workers = kernel.fork.expect("a candidate has a fork").workers;
     let (branch, slot) = (function.at(body.terminator(BlockId::ENTRY)).into(), code.stack_slot(function, 8));
-    let (start, user) = (code.build(Build::Split(branch)), code.build(Build::BlockOf(branch)));
+    let (start, user) = code.split(branch);
     let exit = code.build(Build::BlockOf(function.at(body.terminator(workers)).into()));
-    let [check, wait, fetched, mut choice, finish, done] =
-        [(); 6].map(|()| code.build(Build::Block(function)));
+    let [check, wait, fetched, mut choice, finish, done] = code.blocks(function);
     let is_main = code.insert(start, New::Compare(Predicate::Eq, thread, int(32, -1)));
     code.insert(start, New::Branch(is_main, user, check));
 
+    // The main thread is the first of the last warp (`isInLastWarp` in Mapping.cpp).
     // The other threads of the main thread's warp must not arrive at a barrier in its stead.
-    let warp = if module.header().arch() == Arch::Amdgcn {
-        code.call(check, WARP_SIZE, I32, &[])
-    } else {
-        int(32, 32)
-    };
-    let size = code.block_size(check);
+    let (warp, size) = (code.warp_size(check), code.block_size(check));
     let last = code.insert(check, New::Binary(BinaryOp::Sub, size, int(32, 1)));
     let mask = code.insert(check, New::Binary(BinaryOp::Sub, int(32, 0), warp));
     let main = code.insert(check, New::Binary(BinaryOp::And, last, mask));
     let is_worker = code.insert(check, New::Compare(Predicate::Ult, thread, main));
     code.insert(check, New::Branch(is_worker, wait, exit));
 
-    code.call(wait, WAIT, Type::Void, &[(POINTER, NULL), (I32, thread)]);
+    wait_for_main(code, wait, thread);
     let is_active = code.call(wait, FETCH, Type::Int(1), &[(POINTER, slot)]);
     let work = code.insert(wait, New::Load(POINTER, slot));
     let is_over = code.insert(wait, New::Compare(Predicate::Eq, work, NULL));
@@ -189,7 +126,7 @@ fn write_machine(
     let arguments = || vec![int(16, 0), thread];
     let (tested, untested) = wrappers.split_at(wrappers.len() - usize::from(is_complete));
     for &wrapper in tested {
-        let [run, next] = [(); 2].map(|()| code.build(Build::Block(function)));
+        let [run, next] = code.blocks(function);
         let is_this = code.insert(choice, New::Compare(Predicate::Eq, work, wrapper.into()));
         code.insert(choice, New::Branch(is_this, run, next));
         code.insert(run, New::Call(wrapper.into(), arguments()));
@@ -203,6 +140,17 @@ fn write_machine(
     code.insert(choice, New::Jump(finish));
     code.call(finish, FINISH, Type::Void, &[]);
     code.insert(finish, New::Jump(done));
-    code.call(done, WAIT, Type::Void, &[(POINTER, NULL), (I32, thread)]);
+    wait_for_main(code, done, thread);
     code.insert(done, New::Jump(wait));
+}
+
+/// Meets the main thread. The runtime has its own side of this inlined, so a link may have dropped the function.
+fn wait_for_main(code: &mut Code<'_>, at: Operand, thread: Operand) {
+    if Device::of(code.module).offers(code.module, WAIT) {
+        code.call(at, WAIT, Type::Void, &[(POINTER, NULL), (I32, thread)]);
+    } else if code.is_amdgcn {
+        code.block_barrier(at);
+    } else {
+        code.call(at, "llvm.nvvm.barrier.cta.sync.all", Type::Void, &[(I32, int(32, WORKERS_BARRIER))]);
+    }
 }
