@@ -96,6 +96,17 @@ impl<'m> Region<'m> {
     }
 }
 
+/// The regions that the user's code starts.
+pub(crate) fn regions(module: &Module) -> impl Iterator<Item = Region<'_>> {
+    let device = Device::of(module);
+    let starters =
+        module.functions().filter(|&id| device.row(id).is_some_and(|row| row.routine == Routine::Parallel));
+    let sites = starters.flat_map(|id| module.call_graph().callers(id)).map(|caller| caller.site);
+    sites
+        .filter(|site| device.is_user(module, site.function))
+        .filter_map(|site| Region::of(module, &module.call(site)?))
+}
+
 /// If a call is a reduction within a team: the function by which its warps exchange their results, and the number
 /// of that argument. The team calls that function together, and it holds the reduction's barriers (Reduction.cpp).
 pub(crate) fn exchanger(module: &Module, call: &Call<'_>) -> Option<(FunctionId, u32)> {

@@ -5,7 +5,7 @@
 use crate::code::{Code, I32, POINTER, int};
 use crate::device::Device;
 use crate::facts::{ReachedBy, Roles};
-use crate::regions::{Region, argument};
+use crate::regions::{Region, argument, regions};
 use optimist_ir::*;
 
 const SHARED_VARIABLES: &str = "__kmpc_get_shared_variables";
@@ -14,9 +14,7 @@ pub(crate) struct AddWrappers;
 
 fn unwrapped(module: &Module) -> impl Iterator<Item = Region<'_>> {
     let device = Device::of(module);
-    let users = module.definitions().filter(|&id| device.is_user(module, id));
-    let regions = users.flat_map(|id| module.calls(id)).filter_map(|call| Region::of(module, &call));
-    regions.filter(|region| {
+    regions(module).filter(|region| {
         region.argument(argument::WRAPPER) == Value::Null(0)
             && region.is_callable(module)
             && device.offers(module, SHARED_VARIABLES)

@@ -36,6 +36,17 @@ fn a_frame_gains_no_padding() {
     raised("alloca i32  alloca i32  %slot = alloca [2 x float], align 4", 1);
     raised("alloca i32  %slot = alloca [2 x float], align 4  alloca i32", 0);
     raised("%slot = alloca [2 x float], align 4  alloca i32", 0);
+    // The back end adds a buffer for variadic arguments, and a temporary to index a vector.
+    let slot = "%slot = alloca [2 x float], align 4  %n = load i32, ptr %in";
+    for more in
+        ["call void (ptr, ...) @show(ptr null, i32 %n)", "extractelement <3 x i32> zeroinitializer, i32 %n"]
+    {
+        expect(
+            &program("declare void @show(ptr, ...)", &format!("{slot}  {more}"), "%slot", 4),
+            "float], align 8",
+            0,
+        );
+    }
 }
 
 #[test]
@@ -57,6 +68,13 @@ fn only_our_own_variables_are_aligned() {
         "@g = internal addrspace(1) global [3 x float] zeroinitializer, section \"s\", align 4"
     ));
     assert!(!raised(3, "@g = external addrspace(3) global [0 x float], align 4"));
+
+    let constant = |name, floats| {
+        format!("@{name} = internal addrspace(4) global [{floats} x float] zeroinitializer, align 4\n")
+    };
+    assert!(raised(4, &(constant("h", 2) + &constant("g", 4))));
+    // Padding could take all files' constants past the size of their bank.
+    assert!(!raised(4, &(constant("h", 3) + &constant("g", 4))));
 
     let shared = |floats| format!("@g = internal addrspace(3) global [{floats} x float] undef, align 4\n");
     assert!(raised(3, &shared(3)));

@@ -127,15 +127,68 @@ fn a_repeated_query_is_asked_once() {
 }
 
 #[test]
-fn launch_bounds_give_the_number_of_teams_but_only_a_range_of_threads() {
+fn launch_bounds_give_only_ranges_unless_they_are_one() {
     let code = "%teams = call i32 @omp_get_num_teams()\n store volatile i32 %teams, ptr %data
         %threads = call i32 @__kmpc_get_hardware_num_threads_in_block()\n store volatile i32 %threads, ptr %data";
     let free = device(&[&kernel("k", SPMD, code), DECLARED]);
     check(&free, "CHECK: %teams = call\nCHECK: %threads = call range(i32 1, 129)");
-    let bound = free
-        .replace("i32 -1, i32 -1, i32 0", "i32 7, i32 7, i32 0")
-        .replace(r#""kernel""#, r#""kernel" "omp_target_num_teams"="7""#);
-    check(&bound, "CHECK: store volatile i32 7");
+    let bound = |teams: u32| {
+        free.replace("i32 -1, i32 -1, i32 0", &format!("i32 {teams}, i32 {teams}, i32 0"))
+            .replace(r#""kernel""#, &format!(r#""kernel" "omp_target_num_teams"="{teams}""#))
+    };
+    check(&bound(7), "CHECK: %teams = call range(i32 1, 8)");
+    check(&bound(1), "CHECK: store volatile i32 1");
+}
+
+#[test]
+fn a_clause_is_dropped_only_if_it_covers_any_block() {
+    let guards = |threads: u32, before: &str| {
+        let start = region("body").replace("i32 1, i32 -1", &format!("i32 1, i32 {threads}"));
+        let ir = device(&[&kernel("k", SPMD, &format!("{before}\n{start}")), BODY]);
+        let text = support::optimize(&ir, "openmp");
+        text.contains(&format!(", {threads}\n"))
+            || text.contains(&format!("i32 1, i32 {threads}, i32 -1, ptr @body"))
+    };
+    assert!(!guards(128, "") && guards(127, ""));
+    // The callee may lower the size of teams without a clause.
+    assert!(guards(128, "call void @unknown(ptr null)"));
+}
+
+#[test]
+fn a_barrier_for_one_thread_keeps_the_scope_of_the_runtimes_flush() {
+    let ir = device(&[
+        &kernel("k", GENERIC, "call void @__kmpc_barrier(ptr null, i32 0)"),
+        "declare void @__kmpc_barrier(ptr, i32)",
+    ]);
+    check(&ir, r#"CHECK: fence syncscope("device") seq_cst"#);
+}
+
+#[test]
+fn all_that_may_wait_is_convergent() {
+    let parts = [
+        &kernel("k", SPMD, "call void @waits()\n call void @computes()"),
+        &function("void @waits()", "call void @unknown(ptr null)"),
+        &function("void @computes()", "%team = call i32 @omp_get_team_num()"),
+        "declare i32 @omp_get_team_num()",
+    ];
+    let checks = "CHECK: define void @waits() [[SET:#[0-9]+]]\nCHECK: define void @computes() {
+        CHECK: declare i32 @omp_get_team_num(){{$}}\nCHECK: declare void @unknown(ptr) [[SET]]
+        CHECK: attributes [[SET]] = { convergent }";
+    check(&device(&parts), checks);
+}
+
+#[test]
+fn a_callee_that_is_called_a_kernel_is_copied_once() {
+    let callee = function(
+        r#"internal void @callee(ptr %p) "kernel""#,
+        "%level = call i32 @omp_get_level()\n store i32 %level, ptr %p",
+    );
+    let ir = device(&[
+        &kernel("k", SPMD, "call void @callee(ptr %data)"),
+        &callee,
+        "declare i32 @omp_get_level()",
+    ]);
+    assert_eq!(support::optimize(&ir, "openmp").matches("define ").count(), 3);
 }
 
 #[test]

@@ -60,3 +60,17 @@ fn a_second_run_leaves_the_machine_as_it_is() {
     let once = support::optimize(&staying("FIRST\n SECOND"), "openmp");
     assert_eq!(support::optimize(&once, "openmp"), once);
 }
+
+#[test]
+fn only_what_workers_may_use_leaves_the_main_threads_stack() {
+    let slots = "entry:\n %kept = alloca i32\n %passed = alloca i32";
+    let ir = |code: &str| {
+        staying(&format!("store i32 1, ptr %kept\n store ptr %passed, ptr %data\n{code}"))
+            .replace("entry:", slots)
+    };
+    check(
+        &ir("FIRST"),
+        "CHECK-NOT: @kept_shared\nCHECK: @passed_shared = internal addrspace(3)\nCHECK-NOT: @kept_shared",
+    );
+    assert_eq!((said(&ir("FIRST"), "OMP-share").len(), said(&ir(""), "OMP-share").len()), (1, 0));
+}

@@ -1,5 +1,6 @@
 //! The `openmp` domain, and what its tests share.
 
+mod assembly;
 mod contexts;
 mod facts;
 mod generic;
@@ -7,6 +8,7 @@ mod placement;
 mod programs;
 mod random;
 mod spmd;
+mod toolchains;
 
 use crate::support::{self, llvm, run};
 use optimist::{LlvmModule, Optimist, ShownRemark};

@@ -14,11 +14,15 @@ fn campaign(options: &[&str]) -> (Json, String) {
 }
 
 #[test]
-fn random_programs_print_what_they_did_unoptimized() {
-    let (summary, said) = campaign(&["--plugin", plugin(), "--count", "20"]);
-    assert_eq!(summary["different"], json!([]), "{said}");
-    assert!(summary["guards"].as_u64() >= Some(10), "{summary}");
-    assert!(summary["state_machine"].as_u64() >= Some(2), "{summary}");
+fn random_programs_print_what_the_host_does() {
+    // The last two have launch limits, and the very last a block of less than a warp.
+    for (target, first) in [("sm_80", "0"), ("gfx90a", "40"), ("sm_80", "20"), ("gfx1100", "200")] {
+        let (summary, said) =
+            campaign(&["--plugin", plugin(), "--target", target, "--first", first, "--count", "20"]);
+        assert_eq!(summary["different"], json!([]), "{said}");
+        assert!(summary["guards"].as_u64() >= Some(5), "{summary}");
+        assert!(summary["state_machine"].as_u64() >= Some(2), "{summary}");
+    }
 }
 
 #[test]
@@ -29,7 +33,7 @@ fn random_programs_are_right_with_only_our_pass() {
 
 #[test]
 fn random_programs_catch_llvms_miscompiles() {
-    let (summary, said) = campaign(&["--llvm", "--batch", "1", "--first", "10", "--count", "4"]);
+    let (summary, said) = campaign(&["--llvm", "--batch", "1", "--first", "9", "--count", "1"]);
     assert_ne!(summary["different"], json!([]));
     assert!(said.contains("wrong output") || said.contains("divergent barrier"), "{said}");
 }

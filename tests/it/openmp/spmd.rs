@@ -114,7 +114,8 @@ fn unknown_code_and_code_that_knows_its_thread_block_the_conversion() {
         "call void @serial()",
         "call void @asks(ptr %data)",
         "call void %data()",
-        r#"call void asm sideeffect "", ""()"#,
+        r#"call void asm sideeffect "pmevent 0;", ""()"#,
+        "call void @unknown(ptr null) memory(none)",
         "call void @llvm.nvvm.barrier.cta.sync.all(i32 1)",
     ] {
         let ir = generic(&format!("{call}\n REGION"), &more);
@@ -141,7 +142,7 @@ fn a_helper_of_both_modes_is_copied_before_it_gets_guards() {
     let other = kernel("other", GENERIC, "call void @unknown(ptr null)\n call void @helper(ptr %data)");
     let checks = "CHECK-LABEL: define {{.*}} @helper(\nCHECK: tid.x\nCHECK: store i32 1
         CHECK-LABEL: define {{.*}} @other(\nCHECK: call void @helper.context(
-        CHECK-LABEL: define {{.*}} @helper.context(\nCHECK-NEXT: store i32 1\nCHECK-NEXT: @__kmpc_parallel_60";
+        CHECK-LABEL: define {{.*}} @helper.context(\nCHECK-NEXT: store i32 1\nCHECK-NOT: sreg.tid.x\nCHECK-NOT: barrier\nCHECK: @__kmpc_parallel_60";
     check(&generic("call void @helper(ptr %data)", &(helper + &other)), checks);
 }
 

@@ -30,7 +30,9 @@ fn left(body: &str) -> usize {
 #[test]
 fn the_start_and_the_end_of_a_kernel_are_barriers() {
     assert_eq!(left("BARRIER  store i32 1, ptr %p  BARRIER"), 0);
-    assert_eq!(left("call void @unknown()  BARRIER  call void @pure()"), 0);
+    assert_eq!(left("call void @unknown()  BARRIER  call i32 @llvm.abs.i32(i32 0, i1 0)"), 0);
+    // A function of another module may hold a region, whatever memory it touches.
+    assert_eq!(left("call void @unknown()  BARRIER  call void @pure()"), 1);
 }
 
 #[test]
@@ -107,11 +109,27 @@ fn a_loop_carries_a_conflict_round() {
 }
 
 #[test]
-fn a_cuda_barrier_also_waits_for_threads_that_leave() {
-    let body = "br i1 %c, label %leave, label %stay
-        leave: store i32 1, ptr %p  ret void
-        stay: BARRIER  store i32 2, ptr %q";
-    assert_eq!(left_in("cuda", body), 1);
+fn the_barriers_of_other_kernels_and_of_builtins_stay() {
+    assert_eq!(left_in("cuda", "BARRIER  BARRIER"), 2);
+    let builtin = "call void @llvm.nvvm.barrier.cta.sync.aligned.all(i32 0)";
+    assert_eq!(left(&format!("{builtin}  {builtin}")), 2);
+    // The builtin may be in divergent code, so it does not stand in for an aligned one.
+    assert_eq!(left(&format!("store i32 1, ptr %p  BARRIER  {builtin}  store i32 2, ptr %q")), 2);
+}
+
+#[test]
+fn assembly_conflicts_by_what_its_text_does() {
+    let after_store = |text: &str| {
+        left(&format!(r#"store i32 1, ptr %p  BARRIER  call i32 asm "{text}", "=r,l"(ptr %q) memory(none)"#))
+    };
+    assert_eq!(
+        [after_store("cvt.u32.u64 $0, $1;"), after_store("ld.u32 $0, [$1];"), after_store("pmevent 0;")],
+        [0, 1, 1]
+    );
+    let hidden = r#"define i32 @load(ptr %p) nosync memory(none) optnone noinline {
+        %v = call i32 asm "ld.u32 $0, [$1];", "=r,l"(ptr %p) memory(none)  ret i32 %v }
+        define ptx_kernel void @kernel(ptr %p) { store i32 1, ptr %p  BARRIER  call i32 @load(ptr %p)  ret void }"#;
+    assert!(optimized(hidden).contains("call void @llvm.nvvm.barrier"));
 }
 
 #[test]
@@ -148,13 +166,56 @@ fn a_function_that_is_called_a_barrier_but_does_more_stays() {
     assert!(text.contains("call void @counts") && !text.contains("call void @waits"), "{text}");
 }
 
+/// What is left on amdgcn, in a kernel of this mode, of a body that is spelled with a letter for each instruction:
+/// a `S`tore, a `L`oad, an aligned `B`arrier, and a `r`elease, an `a`cquire, a `f`ull or a device-`w`ide fence.
+fn left_on_amdgcn(body: &str, mode: u8) -> String {
+    let letters = [
+        ('S', "store i32 1, ptr %p"),
+        ('L', "call void @use(ptr %p)"),
+        ('B', "call void @llvm.amdgcn.s.barrier()"),
+        ('r', r#"fence syncscope("workgroup") release"#),
+        ('a', r#"fence syncscope("workgroup") acquire"#),
+        ('f', r#"fence syncscope("workgroup") seq_cst"#),
+        ('w', r#"fence syncscope("agent") seq_cst"#),
+    ];
+    let spell = |letter| {
+        let inst = letters.iter().find(|entry| entry.0 == letter).unwrap().1;
+        format!("{inst} {}\n", if letter == 'B' { "ALIGNED" } else { "" })
+    };
+    let code = format!(
+        "declare void @use(ptr) nocallback nosync memory(argmem: read)
+        define amdgpu_kernel void @kernel(ptr %p) {{ {} ret void }}",
+        body.chars().map(spell).collect::<String>()
+    );
+    let ir = module(&code)
+        .replace("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa")
+        .replace("i8 2 }", &format!("i8 {mode} }}"));
+    let letter = |line: &str| Some(letters.iter().find(|entry| line.contains(entry.1))?.0);
+    optimize(&ir, "openmp").lines().filter_map(letter).collect()
+}
+
 #[test]
 fn amdgcn_barriers_are_aligned_only_in_spmd_mode() {
-    let code = "define amdgpu_kernel void @kernel(ptr %p) {
-        store i32 1, ptr %p  fence release  call void @llvm.amdgcn.s.barrier()  fence acquire  ret void }";
-    let ir = module(code).replace("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa");
-    assert!(!optimize(&ir, "openmp").contains("call void @llvm.amdgcn.s.barrier"));
-    assert!(optimize(&ir.replace("i8 2 }", "i8 1 }"), "openmp").contains("call void @llvm.amdgcn.s.barrier"));
+    assert_eq!([left_on_amdgcn("SrBa", 2), left_on_amdgcn("SrBa", 1)], ["S", "SrBa"]);
+}
+
+#[test]
+fn a_barrier_without_both_fences_never_stands_in_for_one_with_them() {
+    for (body, expected) in
+        [("SfBfBL", "SfBfL"), ("SBSfBfL", "SBSfBfL"), ("SrBaBBL", "SrBaL"), ("SBBL", "SBL")]
+    {
+        assert_eq!(left_on_amdgcn(body, 2), expected, "{body}");
+    }
+    // The second has no fence for the reader, and the first of the other none for the writer.
+    assert!(left_on_amdgcn("SrBarBL", 2).contains("rBa"));
+    assert!(left_on_amdgcn("SBarBaL", 2).contains("rBa"));
+}
+
+#[test]
+fn fences_go_with_their_barrier_unless_they_serve_others() {
+    for (body, expected) in [("SrBarBaL", "SrBaL"), ("SfBfBfL", "SfBfL"), ("SwfBf", "Sw"), ("SwBf", "SwBf")] {
+        assert_eq!(left_on_amdgcn(body, 2), expected, "{body}");
+    }
 }
 
 #[test]

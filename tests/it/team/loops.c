@@ -36,7 +36,11 @@ int main(void) {
     for (int i = 0; i < n; i++)
       hits[i] += omp_get_team_num() == i / 200 % omp_get_num_teams();
     wrong += missed(n);
-#pragma omp target teams distribute parallel for map(hits) thread_limit(64) num_threads(5) // stays
+#pragma omp target teams distribute parallel for map(hits) thread_limit(64) num_threads(5)
+    for (int i = 0; i < n; i++)
+      hits[i]++;
+    wrong += missed(n);
+#pragma omp target teams distribute parallel for map(hits) thread_limit(64) num_threads(n % 9 + 1) // stays
     for (int i = 0; i < n; i++)
       hits[i]++;
     wrong += missed(n);

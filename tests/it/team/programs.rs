@@ -33,7 +33,7 @@ fn combined_loops_run_each_iteration_once() {
         attempt(harness("tests/it/team/loops.c", &folder).args(["--schedule", "random", "--seeds", "1"]), "");
     let remarks = String::from_utf8_lossy(&output.stderr);
     assert_eq!(String::from_utf8_lossy(&output.stdout), "wrong 0\n", "{remarks}");
-    assert_eq!(remarks.matches("[OMP-flatten]").count(), 2, "{remarks}");
+    assert_eq!(remarks.matches("[OMP-flatten]").count(), 3, "{remarks}");
 }
 
 #[test]

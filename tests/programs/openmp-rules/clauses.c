@@ -1,5 +1,5 @@
-// generic launches: 1
-// `if`, `num_threads` and schedules. The last kernel leaves threads out of a barrier, and must stay generic.
+// generic launches: 0
+// `if`, `num_threads` and schedules. The last kernel leaves threads out of a barrier.
 #include <omp.h>
 #include <stdio.h>
 #define N 101
