@@ -57,8 +57,10 @@ pub enum Build {
     Mark(Operand, &'static str, &'static str),
     /// Makes the users of a stack slot or a `byval` parameter use a generic pointer instead. Its lifetime
     /// markers stay with it. Where the stack has an address space of its own, its pointers must be only offset,
-    /// accessed, copied from or to, or cast to generic ones.
+    /// chosen between, compared, accessed, copied from or to, or cast to generic ones.
     Relocate(FunctionId, Value, Operand),
+    /// Makes the number of bytes of an `alloca`, as an `i64`, before it.
+    SizeOf(Site),
     /// Makes an empty block in a function.
     Block(Operand),
     /// Makes an internal, convergent function with no result and no block.
@@ -142,6 +144,7 @@ impl Build {
             | Build::RepairDominance(function)
             | Build::PromoteSlots(function) => Some(function),
             Build::Move(site, _)
+            | Build::SizeOf(site)
             | Build::ReplaceIn(site, ..)
             | Build::TryCallee(site, _)
             | Build::Inline(site)

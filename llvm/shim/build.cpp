@@ -5,7 +5,6 @@
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
-#include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/Transforms/Scalar/SROA.h"
@@ -40,15 +39,6 @@ Function *hide(Function *F) {
   // No host knows this name, so nothing launches it.
   F->removeFnAttr("kernel");
   return F;
-}
-
-// A memory intrinsic is named for the address spaces of its pointers.
-void redeclare(MemIntrinsic &Call) {
-  SmallVector<Type *> Types{Call.getRawDest()->getType()};
-  if (isa<MemTransferInst>(Call))
-    Types.push_back(Call.getArgOperand(1)->getType());
-  Types.push_back(Call.getLength()->getType());
-  Call.setCalledFunction(Intrinsic::getOrInsertDeclaration(Call.getModule(), Call.getIntrinsicID(), Types));
 }
 
 } // namespace
@@ -86,33 +76,6 @@ void optimist_move(LLVMValueRef I, LLVMBuilderRef To) {
 
 void optimist_replace_in(LLVMValueRef I, LLVMValueRef Old, LLVMValueRef New) {
   unwrap<Instruction>(I)->replaceUsesOfWith(unwrap(Old), unwrap(New));
-}
-
-// It deletes nothing, as later steps may name any instruction.
-void optimist_relocate(LLVMValueRef Old, LLVMValueRef New) {
-  const bool IsGeneric = unwrap(Old)->getType() == unwrap(New)->getType();
-  SmallVector<std::pair<Value *, Value *>> Pending{{unwrap(Old), unwrap(New)}};
-  while (!Pending.empty()) {
-    const auto [From, To] = Pending.pop_back_val();
-    for (Use *U : to_vector(make_pointer_range(From->uses()))) {
-      auto *I = cast<Instruction>(U->getUser());
-      if (I->isLifetimeStartOrEnd())
-        continue;
-      if (!IsGeneric && isa<AddrSpaceCastInst>(I)) {
-        I->replaceAllUsesWith(To);
-      } else if (!IsGeneric && isa<GetElementPtrInst>(I)) {
-        Instruction *Twin = I->clone();
-        Twin->setOperand(0, To);
-        Twin->mutateType(To->getType());
-        Twin->insertBefore(I->getIterator());
-        Pending.emplace_back(I, Twin);
-      } else {
-        U->set(To);
-        if (auto *Bulk = dyn_cast<MemIntrinsic>(I))
-          redeclare(*Bulk);
-      }
-    }
-  }
 }
 
 LLVMValueRef optimist_function(LLVMValueRef Like, const char *Suffix, LLVMTypeRef Type) {

@@ -32,14 +32,13 @@ impl Code<'_> {
 
     /// Decides the size of a region's team, given the number that it asks for, and records it. Returns the size.
     ///
-    /// NVIDIA's counted barrier takes whole warps (PTX ISA, "bar"), and the runtime's reduction shuffles among
-    /// all lanes of a warp. So there a team that `waits` is the whole block, whole warps or one thread, as in
-    /// generic mode (`determineNumberOfThreads` in Parallelism.cpp).
-    pub fn count_team(&mut self, region: &Region<'_>, waits: bool) -> Operand {
+    /// On NVIDIA the runtime's reduction shuffles among all lanes of a warp (Reduction.cpp). So there a team that
+    /// `reduces` is the whole block, whole warps or one thread, as in generic mode (`determineNumberOfThreads`).
+    pub fn count_team(&mut self, region: &Region<'_>, reduces: bool) -> Operand {
         let (site, at) = (region.call.site, region.call.site.into());
         let (wanted, block) = (self.argument(site, argument::THREADS), self.block_size(at));
         let mut part = wanted;
-        if waits && !self.is_amdgcn {
+        if reduces && !self.is_amdgcn {
             let warps = self.insert(at, New::Binary(BinaryOp::And, wanted, int(32, -32)));
             let is_small = self.insert(at, New::Compare(Predicate::Eq, warps, int(32, 0)));
             part = self.insert(at, New::Select(is_small, int(32, 1), warps));
@@ -52,9 +51,7 @@ impl Code<'_> {
         let size = self.unless_off(region, size);
         let (size_address, arrivals) = self.record(at);
         let first = self.insert(at, New::Store(size, size_address, None));
-        if self.is_amdgcn {
-            self.insert(at, New::Store(int(32, 0), arrivals, None));
-        }
+        self.insert(at, New::Store(int(32, 0), arrivals, None));
         self.guard(first, at, 1);
         size
     }
@@ -80,33 +77,59 @@ impl Code<'_> {
         self.insert(part, New::Branch(is_alone, alone, several));
         self.flush(alone);
         self.insert(alone, New::Jump(end));
-        let last = if self.is_amdgcn {
-            self.spin(site.function, several, size)
-        } else {
-            let arguments = [(I32, int(32, NAMED_BARRIER)), (I32, size)];
-            self.call(several, "llvm.nvvm.barrier.cta.sync.count", Type::Void, &arguments);
-            several
-        };
-        self.insert(last, New::Jump(end));
+        let spinning =
+            if self.is_amdgcn { several } else { self.wait_in_warps(site.function, several, size, end) };
+        self.spin(site.function, spinning, size, end);
     }
 
-    /// AMD has no barrier for part of a block. Each thread takes a ticket, and waits until its round of `size`
-    /// tickets is sold out. The waves of a block all make progress, which the runtime's `namedBarrier` relies on
-    /// too. Returns the block after the wait.
-    fn spin(&mut self, function: FunctionId, start: Operand, size: Operand) -> Operand {
+    /// NVIDIA has a barrier for a number of whole warps (PTX ISA, "bar"). Returns the block for any other size.
+    fn wait_in_warps(
+        &mut self,
+        function: FunctionId,
+        start: Operand,
+        size: Operand,
+        end: Operand,
+    ) -> Operand {
+        let [whole, other] = self.blocks(function);
+        let rest = self.insert(start, New::Binary(BinaryOp::And, size, int(32, 31)));
+        let is_whole = self.insert(start, New::Compare(Predicate::Eq, rest, int(32, 0)));
+        self.insert(start, New::Branch(is_whole, whole, other));
+        let arguments = [(I32, int(32, NAMED_BARRIER)), (I32, size)];
+        self.call(whole, "llvm.nvvm.barrier.cta.sync.count", Type::Void, &arguments);
+        self.insert(whole, New::Jump(end));
+        other
+    }
+
+    /// Each thread takes a ticket, and waits until its round of `size` tickets is sold out. The warps of a block
+    /// all make progress, which the runtime's `namedBarrier` relies on too.
+    fn spin(&mut self, function: FunctionId, start: Operand, size: Operand, end: Operand) {
         let ([wait, done], scope) = (self.blocks(function), self.block_scope());
         let (_, arrivals) = self.record(start);
+        if self.is_amdgcn {
+            // A wave has one program counter, so all its lanes must have their tickets before any waits.
+            self.call(start, "llvm.amdgcn.wave.barrier", Type::Void, &[]);
+        }
         self.insert(start, New::Fence(scope));
         let ticket = self.insert(start, New::AtomicAdd(int(32, 1), arrivals, scope));
         let place = self.insert(start, New::Binary(BinaryOp::URem, ticket, size));
         let round = self.insert(start, New::Binary(BinaryOp::Sub, ticket, place));
         self.insert(start, New::Jump(wait));
-        self.call(wait, "llvm.amdgcn.s.sleep", Type::Void, &[(I32, int(32, 1))]);
+        self.pause(wait);
         let sold = self.insert(wait, New::AtomicAdd(int(32, 0), arrivals, scope));
         let arrived = self.insert(wait, New::Binary(BinaryOp::Sub, sold, round));
         let is_early = self.insert(wait, New::Compare(Predicate::Ult, arrived, size));
         self.insert(wait, New::Branch(is_early, wait, done));
         self.insert(done, New::Fence(scope));
-        done
+        self.insert(done, New::Jump(end));
+    }
+
+    /// A point at which other threads may run. NVIDIA's `nanosleep` would need sm_70.
+    fn pause(&mut self, at: Operand) {
+        if self.is_amdgcn {
+            self.call(at, "llvm.amdgcn.s.sleep", Type::Void, &[(I32, int(32, 1))]);
+        } else {
+            let lanes = self.call(at, "llvm.nvvm.activemask", I32, &[]);
+            self.call(at, "llvm.nvvm.bar.warp.sync", Type::Void, &[(I32, lanes)]);
+        }
     }
 }

@@ -37,6 +37,9 @@ use optimist_ir::*;
 const BULK: &[&str] =
     &["__kmpc_parallel_", "__kmpc_dispatch_", "__kmpc_for_static_", "__kmpc_distribute_", "__kmpc_nvptx_"];
 
+/// Each round follows a stack variable through one more call.
+const INLINING_DEPTH: usize = 16;
+
 /// The `openmp` domain.
 pub fn domain() -> Domain {
     // Without `-foffload-lto`, clang links the runtime into each of NVIDIA's files, and no device link optimizes.
@@ -65,6 +68,8 @@ pub fn domain() -> Domain {
         .rewrite(prepare::Resolve)
         .stage(Stage::new("openmp-privatize"))
         .rewrite(prepare::Privatize)
+        .stage(Stage::new("openmp-inline").rounds(INLINING_DEPTH))
+        .rewrite(generic::InlineStackCallees)
         .stage(Stage::new("openmp-clauses"))
         .rewrite(clauses::DropClauses)
         .stage(Stage::new("openmp-flatten"))

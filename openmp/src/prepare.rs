@@ -27,7 +27,8 @@ fn reached_by_kernels(module: &Module) -> Vec<FunctionId> {
     reached(module, Device::of(module).kernels().iter().map(|kernel| kernel.function))
 }
 
-/// Undoes two habits of clang's: a stack slot for every variable, and with debug info, a stub for a kernel.
+/// Undoes some habits of front ends: a stack slot for every variable, slots outside the entry block, and with debug
+/// info, a stub for a kernel.
 pub(crate) struct Unwrap;
 
 fn has_plain_slot(module: &Module, function: FunctionId) -> bool {
@@ -48,6 +49,16 @@ fn has_plain_slot(module: &Module, function: FunctionId) -> bool {
     body.block(BlockId::ENTRY).any(|inst| matches!(body[inst].op, Op::Alloca { .. }) && is_plain(inst))
 }
 
+/// The slots of constant size that a call makes at most once, but not in the entry block. They may as well be there.
+fn late_slots(body: &Body) -> impl Iterator<Item = InstId> {
+    let is_late = |(_, inst): &(InstId, &Inst)| {
+        matches!(inst.op, Op::Alloca { size, .. } if size != Access::UNKNOWN_SIZE)
+            && inst.block != BlockId::ENTRY
+            && !body.cfg().on_cycle(inst.block)
+    };
+    body.insts().filter(is_late).map(|(slot, _)| slot)
+}
+
 impl Rewriter for Unwrap {
     fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
         let module = solution.program();
@@ -60,9 +71,14 @@ impl Rewriter for Unwrap {
             }
         }
         if !device.kernels().is_empty() {
-            let functions =
-                module.definitions().filter(|&id| device.is_user(module, id) && has_plain_slot(module, id));
-            functions.for_each(|function| add(Build::PromoteSlots(function)));
+            for function in module.definitions().filter(|&id| device.is_user(module, id)) {
+                let first = function.at(InstId(0)).into();
+                late_slots(&module[function].body)
+                    .for_each(|slot| add(Build::Move(function.at(slot), first)));
+                if has_plain_slot(module, function) {
+                    add(Build::PromoteSlots(function));
+                }
+            }
         }
     }
 }

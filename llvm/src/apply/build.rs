@@ -25,6 +25,7 @@ unsafe extern "C" {
     fn optimist_move(inst: LLVMValueRef, to: LLVMBuilderRef);
     fn optimist_replace_in(inst: LLVMValueRef, old: LLVMValueRef, new: LLVMValueRef);
     fn optimist_relocate(old: LLVMValueRef, new: LLVMValueRef);
+    fn optimist_size_of(slot: LLVMValueRef) -> LLVMValueRef;
     fn optimist_function(like: LLVMValueRef, suffix: *const c_char, ty: LLVMTypeRef) -> LLVMValueRef;
     fn optimist_add_parameters(function: LLVMValueRef, count: u32) -> LLVMValueRef;
     fn optimist_split(before: LLVMValueRef) -> LLVMValueRef;
@@ -89,6 +90,7 @@ impl Applier<'_> {
                     let (old, new) = (self.value(function, old), get(new));
                     optimist_relocate(old, new);
                 }
+                Build::SizeOf(slot) => return Some(optimist_size_of(self.handles.inst(slot))),
                 Build::Function { like, suffix, ref parameters } => {
                     let ty = self.function_type(Type::Void, parameters);
                     return Some(optimist_function(

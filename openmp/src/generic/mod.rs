@@ -9,6 +9,7 @@ mod small_blocks;
 mod stack;
 mod wrappers;
 
+pub(crate) use stack::InlineStackCallees;
 pub(crate) use wrappers::AddWrappers;
 
 use crate::device::{Device, Kernel, Mode, field};

@@ -5,15 +5,16 @@
 //! lasts as long as the function's call, and no other call has it meanwhile.
 
 use crate::code::{Code, POINTER, int};
-use crate::device::{Device, Kernel};
+use crate::device::{Device, Kernel, Mode};
 use crate::entries::Entries;
 use crate::facts::*;
-use crate::place::allocation::{SHARED, can_grow_stack, can_relocate};
+use crate::place::allocation::{SHARED, can_grow_stack, can_relocate, relocation_obstacles};
 use crate::place::budget::Budget;
 use crate::runtime::Routine;
 use crate::stale::{Gain, weaken};
 use optimist_framework::{Attribute, Cx, Registry};
 use optimist_ir::*;
+use std::collections::BTreeSet;
 
 /// The alignment that both allocators give.
 const HEAP_ALIGN: u64 = 16;
@@ -23,22 +24,25 @@ const I64: Type = Type::Int(64);
 #[derive(Clone, Copy)]
 struct Variable {
     value: Value,
-    size: u64,
+    /// Its bytes, if they are constant and a call has just one of it.
+    size: Option<u64>,
     align: Align,
 }
 
 fn variables(module: &Module, id: FunctionId) -> impl Iterator<Item = Variable> {
     let function = &module[id];
     let parameters = (0..function.parameters.len()).filter_map(|index| {
-        let stated = function.signature.parameter(index);
-        let value = Value::Argument(index as u32);
-        stated.has(Flags::BYVAL).then_some(Variable { value, size: stated.pointee_size, align: stated.align })
+        let (stated, value) = (function.signature.parameter(index), Value::Argument(index as u32));
+        stated.has(Flags::BYVAL).then_some(Variable {
+            value,
+            size: Some(stated.pointee_size),
+            align: stated.align,
+        })
     });
-    let slots = function.body.block(BlockId::ENTRY).filter_map(|inst| match function.body[inst].op {
-        Op::Alloca { size, align } if size != Access::UNKNOWN_SIZE => {
-            Some(Variable { value: Value::Inst(inst), size: size.into(), align })
-        }
-        _ => None,
+    let slots = function.body.insts().filter_map(|(id, inst)| {
+        let Op::Alloca { size, align } = inst.op else { return None };
+        let is_fixed = size != Access::UNKNOWN_SIZE && inst.block == BlockId::ENTRY;
+        Some(Variable { value: Value::Inst(id), size: is_fixed.then_some(size.into()), align })
     });
     parameters.chain(slots)
 }
@@ -97,18 +101,19 @@ impl Mover<'_> {
     fn delay_entry(&mut self, kernel: &Kernel) {
         let body = &self.code.module[self.function].body;
         let init = kernel.init.inst;
-        let is_fork = |inst| {
-            inst == init || body.operands(inst).contains(&Value::Inst(init)) || body[inst].op == Op::Branch
+        let stays = |inst| {
+            let is_fork = inst == init
+                || body.operands(inst).contains(&Value::Inst(init))
+                || body[inst].op == Op::Branch;
+            is_fork || matches!(body[inst].op, Op::Alloca { size, .. } if size != Access::UNKNOWN_SIZE)
         };
-        let early = body
-            .block(BlockId::ENTRY)
-            .filter(|&inst| !is_fork(inst) && !matches!(body[inst].op, Op::Alloca { .. }));
+        let early = body.block(BlockId::ENTRY).filter(|&inst| !stays(inst));
         let early: Vec<_> = early.map(|inst| self.function.at(inst)).collect();
         early.iter().for_each(|&site| _ = self.code.build(Build::Move(site, self.start)));
         self.start = early.first().map_or(self.start, |&site| site.into());
     }
 
-    fn in_shared_memory(&mut self, Variable { value, size, align }: Variable) -> Operand {
+    fn in_shared_memory(&mut self, Variable { value, align, .. }: Variable, size: u64) -> Operand {
         let named_after = value.inst().map(|inst| self.function.at(inst));
         let global = self.code.step(Step::Global {
             name: "_shared".to_owned(),
@@ -120,22 +125,43 @@ impl Mover<'_> {
         self.code.step(Step::CastPointer(global, POINTER))
     }
 
-    fn on_heap(&mut self, variable: Variable, (get, give_back): (&'static str, &'static str)) -> Operand {
+    /// Where the life of a variable ends: at the function's end, or for a slot of varying size, where the stack is
+    /// cut back to what it was before.
+    fn ends(&self, varying: Option<InstId>) -> Vec<Site> {
         let (module, function) = (self.code.module, self.function);
-        let spare = variable.align.bytes().saturating_sub(HEAP_ALIGN);
-        let size = (I64, int(64, (variable.size + spare) as i64));
-        let memory = self.code.call(self.start, get, POINTER, &[size]);
-        let ends: Vec<_> = match Device::of(module).kernel(function) {
-            Some(_) => {
-                let ends = module
-                    .calls(function)
-                    .filter(|it| Device::of(module).routine(it) == Some(Routine::Deinit));
-                ends.map(|call| call.site).collect()
-            }
-            None => module[function].body.returns().map(|inst| function.at(inst)).collect(),
+        let (device, body) = (Device::of(module), &module[function].body);
+        let follows = |site: &Site| varying.is_none_or(|slot| body.dominates(slot, site.inst));
+        let cuts_back = |call: &Call<'_>| {
+            call.function.is_some_and(|callee| callee.name.starts_with("llvm.stackrestore"))
+                && call.arguments()[0]
+                    .inst()
+                    .zip(varying)
+                    .is_some_and(|(saved, slot)| body.dominates(saved, slot))
         };
+        let cuts: Vec<_> =
+            module.calls(function).filter(cuts_back).map(|call| call.site).filter(follows).collect();
+        if !cuts.is_empty() {
+            // A later one is that of a scope further out.
+            let is_first =
+                |cut: &&Site| !cuts.iter().any(|other| body.dominates(other.inst, cut.inst) && other != *cut);
+            return cuts.iter().filter(is_first).copied().collect();
+        }
+        let deinits = module.calls(function).filter(|call| device.routine(call) == Some(Routine::Deinit));
+        let returns = body.returns().filter(|_| device.kernel(function).is_none());
+        deinits.map(|call| call.site).chain(returns.map(|inst| function.at(inst))).filter(follows).collect()
+    }
+
+    fn on_heap(&mut self, variable: Variable, (get, give_back): (&'static str, &'static str)) -> Operand {
+        let varying = variable.value.inst().filter(|_| variable.size.is_none());
+        let (at, size) = match varying.map(|slot| self.function.at(slot)) {
+            Some(slot) => (slot.into(), self.code.build(Build::SizeOf(slot))),
+            None => (self.start, int(64, variable.size.unwrap_or(0) as i64)),
+        };
+        let spare = variable.align.bytes().saturating_sub(HEAP_ALIGN);
+        let size = (I64, self.code.insert(at, New::Binary(BinaryOp::Add, size, int(64, spare as i64))));
+        let memory = self.code.call(at, get, POINTER, &[size]);
         let arguments = [(POINTER, memory), size];
-        for end in ends {
+        for end in self.ends(varying) {
             self.code.call(
                 end.into(),
                 give_back,
@@ -146,19 +172,20 @@ impl Mover<'_> {
         if spare == 0 {
             return memory;
         }
-        let address = self.code.insert(self.start, New::Cast(CastOp::PtrToInt, memory, I64));
-        let negated = self.code.insert(self.start, New::Binary(BinaryOp::Sub, int(64, 0), address));
-        let mask = int(64, variable.align.bytes() as i64 - 1);
-        let padding = self.code.insert(self.start, New::Binary(BinaryOp::And, negated, mask));
-        self.code.insert(self.start, New::Offset(memory, padding))
+        let address = self.code.insert(at, New::Cast(CastOp::PtrToInt, memory, I64));
+        let negated = self.code.insert(at, New::Binary(BinaryOp::Sub, int(64, 0), address));
+        let padding = self
+            .code
+            .insert(at, New::Binary(BinaryOp::And, negated, int(64, variable.align.bytes() as i64 - 1)));
+        self.code.insert(at, New::Offset(memory, padding))
     }
 
     fn relocate(&mut self, variable: Variable, place: Operand) {
         self.code.build(Build::Relocate(self.function, variable.value, place));
-        if let Value::Argument(_) = variable.value {
+        if let (Value::Argument(_), Some(size)) = (variable.value, variable.size) {
             let parameter = Operand::Existing(self.function, variable.value);
             let source = self.code.insert(self.start, New::Cast(CastOp::AddressSpace, parameter, POINTER));
-            let (size, is_volatile) = ((I64, int(64, variable.size as i64)), (Type::Int(1), int(1, 0)));
+            let (size, is_volatile) = ((I64, int(64, size as i64)), (Type::Int(1), int(1, 0)));
             let arguments = [(POINTER, place), (POINTER, source), size, is_volatile];
             self.code.call(self.start, "llvm.memcpy.p0.p0.i64", Type::Void, &arguments);
         }
@@ -169,7 +196,7 @@ impl Mover<'_> {
 fn start(module: &Module, function: FunctionId) -> Option<InstId> {
     let body = &module[function].body;
     let Some(kernel) = Device::of(module).kernel(function) else {
-        return body.block(BlockId::ENTRY).find(|&inst| !matches!(body[inst].op, Op::Alloca { .. }));
+        return body.block(BlockId::ENTRY).next();
     };
     let user = kernel.fork?.user;
     let is_plain = body.predecessors(user).len() == 1
@@ -210,16 +237,17 @@ impl Rewriter for ShareStack {
             for variable in variables(module, function).filter(|it| used.contains(&it.value)) {
                 let (place, name) = match allocator(module) {
                     _ if !can_relocate(module, function, variable.value) => continue,
-                    _ if is_unique && budget.take(function, variable.size, variable.align) => {
-                        (mover.in_shared_memory(variable), "shared memory")
+                    _ if let Some(size) = variable.size.filter(|_| is_unique)
+                        && budget.take(function, size, variable.align) =>
+                    {
+                        (mover.in_shared_memory(variable, size), "shared memory")
                     }
                     Some(allocator) => (mover.on_heap(variable, allocator), "the heap"),
                     None => continue,
                 };
                 mover.relocate(variable, place);
-                let bytes = crate::count(variable.size, "byte");
                 let message = format!(
-                    "Moved {bytes} from the main thread's stack to {name}, where workers can reach them."
+                    "Moved a variable from the main thread's stack to {name}, where workers can reach it."
                 );
                 let at = function.at(variable.value.inst().unwrap_or(start));
                 plan.remarks.push(Remark::new(RemarkKind::Passed, "OMP-share", at.position(), message));
@@ -229,5 +257,45 @@ impl Rewriter for ShareStack {
         }
         weaken(module, changed, Gain::Accesses, plan);
         plan.edits.append(&mut edits);
+    }
+}
+
+/// On amdgcn clang passes an object by value, or returns one, through a pointer in the stack's own address space.
+/// Such a variable can leave the stack, in either mode, only once those callees are inlined.
+pub(crate) struct InlineStackCallees;
+
+/// The functions that pass such pointers.
+fn passers(module: &Module) -> impl Iterator<Item = FunctionId> {
+    let has_workers = Device::of(module).kernels().iter().any(|kernel| kernel.mode == Mode::Generic);
+    let passes = |&id: &FunctionId| variables(module, id).any(|it| !can_relocate(module, id, it.value));
+    users(module).filter(move |_| has_workers && module.header().stack_space != 0).filter(passes)
+}
+
+impl Rewriter for InlineStackCallees {
+    fn register(&self, registry: &mut Registry<Module>) {
+        registry.add::<UsedByWorkers>();
+    }
+
+    fn seed(&self, solver: &mut Solver<'_>) {
+        solver.seed::<UsedByWorkers>(passers(solver.program()));
+    }
+
+    fn plan_module(&self, solution: &Solution<'_>, plan: &mut Plan) {
+        let (module, mut calls) = (solution.program(), BTreeSet::new());
+        let entries = Entries::of(module);
+        for function in passers(module) {
+            let used = solution.get::<UsedByWorkers>(function).only().unwrap_or_default();
+            let obstacles = used.into_iter().flat_map(|value| relocation_obstacles(module, function, value));
+            let is_plain = |call: &Call<'_>| {
+                call.callee().is_some_and(|it| !entries.is_opaque(it) && !entries.is_recursive(it))
+            };
+            calls.extend(
+                obstacles
+                    .filter_map(|inst| module.call(function.at(inst)))
+                    .filter(is_plain)
+                    .map(|call| call.site),
+            );
+        }
+        plan.edits.extend(calls.into_iter().map(|call| Edit::from(Step::Build(Build::Inline(call)))));
     }
 }

@@ -126,16 +126,17 @@ pub(crate) fn shared_remark(site: Site, size: u64) -> Remark {
     Remark::new(RemarkKind::Passed, "OMP111", Position::Value(site), message)
 }
 
-/// Whether a generic pointer can [take the place](Build::Relocate) of a stack slot or a `byval` parameter.
-pub(crate) fn can_relocate(module: &Module, function: FunctionId, slot: Value) -> bool {
+/// The instructions that keep a generic pointer from [taking the place](Build::Relocate) of a stack slot or a
+/// `byval` parameter, as they need one in the stack's own address space.
+pub(crate) fn relocation_obstacles(module: &Module, function: FunctionId, slot: Value) -> Vec<InstId> {
     let body = &module[function].body;
     let is_generic = |value| module.type_of(function, value) == Type::Pointer(0);
-    let mut pending = if is_generic(slot) { Vec::new() } else { vec![slot] };
-    while let Some(pointer) = pending.pop() {
+    let (mut pending, mut seen, mut obstacles) = (vec![slot], FxHashSet::default(), Vec::new());
+    while let Some(pointer) = pending.pop().filter(|_| !is_generic(slot)) {
         for &user in body.users(pointer) {
             let fits = match (body[user].op, module.call(function.at(user))) {
-                (Op::Gep, _) => {
-                    pending.push(Value::Inst(user));
+                (Op::Gep | Op::Phi | Op::Select, _) => {
+                    pending.extend(seen.insert(user).then_some(Value::Inst(user)));
                     true
                 }
                 (Op::Cast(CastOp::AddressSpace), _) => is_generic(Value::Inst(user)),
@@ -143,12 +144,15 @@ pub(crate) fn can_relocate(module: &Module, function: FunctionId, slot: Value) -
                 (_, Some(call)) => {
                     !call.bulk_addresses().is_empty() || call.intrinsic() == Some(Intrinsic::Lifetime)
                 }
-                (op, _) => matches!(op, Op::Load(_)),
+                (op, _) => matches!(op, Op::Load(_) | Op::Compare(_)),
             };
-            if !fits {
-                return false;
-            }
+            obstacles.extend((!fits).then_some(user));
         }
     }
-    true
+    obstacles
+}
+
+/// Whether there are none.
+pub(crate) fn can_relocate(module: &Module, function: FunctionId, slot: Value) -> bool {
+    relocation_obstacles(module, function, slot).is_empty()
 }

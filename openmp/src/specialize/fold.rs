@@ -124,8 +124,7 @@ impl Folder<'_, '_> {
         match launch {
             Launch::Runtime => {
                 let is_counted = inner.is_some_and(|inner| inner.team == Team::Counted);
-                let size = is_counted
-                    .then(|| self.code.count_team(region, body.intersects(Effects::WAITS_FOR_TEAM)));
+                let size = is_counted.then(|| self.code.count_team(region, body.contains(Effects::REDUCES)));
                 return self.leave_to_runtime(region, context, size);
             }
             Launch::Skip => self.remark("OMP160", site, "Removed a parallel region that has no effect."),

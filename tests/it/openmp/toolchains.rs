@@ -53,6 +53,7 @@ programs! {
     partial_teams_have_barriers_of_their_own: "partial_teams.c",
     a_false_condition_takes_no_memory: "false_condition.c",
     workers_reach_what_was_on_the_main_threads_stack: "main_stack.cpp",
+    workers_reach_objects_and_allocas: "stack_objects.cpp",
     another_file_may_hold_regions_and_assembly: "other_file.c",
     indirect_calls_are_no_obstacle_after_the_link: "indirect_calls.c",
     fortran_kernels_turn_spmd: "loops.f90",

@@ -26,6 +26,15 @@ static int errors(int threads, int is_on) {
 #pragma omp barrier
       }
     }
+    // Without a reduction, a team need not be of whole warps.
+#pragma omp parallel num_threads(threads)
+    {
+      int me = omp_get_thread_num(), size = omp_get_num_threads();
+      tile[me] = -me;
+#pragma omp barrier
+      if (tile[size - 1 - me] != me + 1 - size || size != threads && size != omp_get_thread_limit())
+        __atomic_fetch_add(&wrong, 1, __ATOMIC_RELAXED);
+    }
 #pragma omp parallel for num_threads(70) reduction(+ : sum)
     for (int i = 0; i < 100; i++)
       sum += i;
