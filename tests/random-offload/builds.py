@@ -139,10 +139,9 @@ class Batch:
         ]
         return execute(sys.executable, GPU_ON_CPU, *options, *words, **self.setup.limits, **variables)
 
-    def on_device(self, optimizer: Optimizer | None, keep: Path | None = None) -> Result:
-        words: list[str | Path] = [*self.sources, "--reuse", self.folder / "clang", "--max-captures", "32"]
+    def on_device(self, optimizer: Optimizer | None, *options: str | Path) -> Result:
+        words = [*self.sources, "--reuse", self.folder / "clang", "--max-captures", "32", *options]
         words += optimizer.options(self.setup) if optimizer else []
-        words += ["--keep", keep] if keep else []
         return self.simulate(
             self.expected, *words, "--", "-w", "-DLIBDEVICE" if self.setup.libdevice else "-DLIBM"
         )
