@@ -79,6 +79,9 @@ fn distributed_thin_lto() {
     assert_builds(&commands("Distributed ThinLTO"), &["main.linked.bc", "checksum.linked.bc"]);
 }
 
+/// LLVM 22's device runtime for the shell, less the target.
+const RUNTIME: &str = "\"${XDG_CACHE_HOME:-$HOME/.cache}\"/optimist/gpu-on-cpu/wheels/runtime22";
+
 /// Runs a vendor's commands with more `flags`, and requires the pass to have run in the device link.
 fn link_offload(folder: &Folder, vendor: &str, flags: &str) {
     folder.write("offload.c", include_str!("../../examples/offload.c"));
@@ -91,9 +94,8 @@ fn link_offload(folder: &Folder, vendor: &str, flags: &str) {
 #[test]
 fn the_openmp_device_link_for_nvidia() {
     let folder = Folder::new();
-    let runtime = "llvm-link --suppress-warnings \"${XDG_CACHE_HOME:-$HOME/.cache}/optimist/gpu-on-cpu/llvm19/runtime.bc\" \
-        --override \"$0\" -o runtime.o";
-    run(folder.shell(runtime).arg(repository("tests/gpu-on-cpu/adapter.ll")), "");
+    let runtime = format!("llvm-link --suppress-warnings {RUNTIME}-nvptx.bc --override \"$0\" -o runtime.o");
+    run(folder.shell(&runtime).arg(repository("tests/gpu-on-cpu/adapter-22.ll")), "");
     let version = "--cuda-feature=+ptx80 -Wl,--device-compiler=--cuda-feature=+ptx80";
     link_offload(
         &folder,
@@ -113,7 +115,8 @@ fn the_openmp_device_link_for_nvidia() {
 #[test]
 fn the_openmp_device_link_for_amd() {
     let folder = Folder::new();
-    link_offload(&folder, "AMD", "-Xoffload-linker --unresolved-symbols=ignore-all");
+    folder.run(&format!("cp {RUNTIME}-amdgcn.bc runtime.o"));
+    link_offload(&folder, "AMD", "-Xoffload-linker runtime.o");
     assert_has(&folder.run("llvm-objdump --offloading a.out"), &["elf", "gfx90a"]);
     assert!(!folder.read("a.out").contains("__kmpc_alloc_shared"));
 }

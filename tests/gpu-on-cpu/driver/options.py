@@ -55,7 +55,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--timeout", type=positive, default=20, help="CPU seconds per schedule (default 20)")
     add("--lax", action="store_true", help="do not check assumptions or barrier alignment")
     add("--no-fence-check", action="store_true", help="do not look for missing fences on amdgcn")
-    add("--garble-unfenced", action="store_true", help="give a load that lacks a fence wrong bytes, and go on")
+    add(
+        "--garble-unfenced", action="store_true", help="give a load that lacks a fence wrong bytes, and go on"
+    )
 
     add = parser.add_argument_group("files").add_argument
     add("--emit-device", type=Path, metavar="FILE", help="write the module after --opt and stop")

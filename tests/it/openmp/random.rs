@@ -15,8 +15,10 @@ fn campaign(options: &[&str]) -> (Json, String) {
 
 #[test]
 fn random_programs_print_what_the_host_does() {
-    // The last two have launch limits, and the very last a block of less than a warp.
-    for (target, first) in [("sm_80", "0"), ("gfx90a", "40"), ("sm_80", "20"), ("gfx1100", "200")] {
+    // Seeds from 20 have a launch limit, those from 200 a block of less than a warp, and 649 a critical section
+    // that some lanes of a wave skip.
+    let slices = [("sm_80", "0"), ("gfx90a", "40"), ("sm_80", "20"), ("gfx1100", "200"), ("gfx90a", "640")];
+    for (target, first) in slices {
         let (summary, said) =
             campaign(&["--plugin", plugin(), "--target", target, "--first", first, "--count", "20"]);
         assert_eq!(summary["different"], json!([]), "{said}");
