@@ -80,8 +80,8 @@ void optimist_replace_in(LLVMValueRef I, LLVMValueRef Old, LLVMValueRef New) {
 
 LLVMValueRef optimist_function(LLVMValueRef Like, const char *Suffix, LLVMTypeRef Type) {
   auto *Model = unwrap<Function>(Like);
-  auto *F = Function::Create(unwrap<FunctionType>(Type), GlobalValue::InternalLinkage, Model->getAddressSpace(),
-                             Model->getName() + Suffix, Model->getParent());
+  auto *F = Function::Create(unwrap<FunctionType>(Type), GlobalValue::InternalLinkage,
+                             Model->getAddressSpace(), Model->getName() + Suffix, Model->getParent());
   for (const Attribute &One : Model->getAttributes().getFnAttrs())
     if (One.isStringAttribute())
       F->addFnAttr(One);

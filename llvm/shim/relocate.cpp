@@ -18,8 +18,8 @@ void redeclare(MemIntrinsic &Call) {
   Call.setCalledFunction(Intrinsic::getOrInsertDeclaration(Call.getModule(), Call.getIntrinsicID(), Types));
 }
 
-// Gives each pointer that is computed from one in the stack's address space a generic twin, and makes the other
-// users take the twins. It deletes nothing, as later steps may name any instruction.
+// Gives each pointer that is computed from one in the stack's address space a generic twin, and makes the
+// other users take the twins. It deletes nothing, as later steps may name any instruction.
 class Generalizer {
   Type *StackPointer, *Generic;
   MapVector<Value *, Value *> Twins;

@@ -5,7 +5,7 @@ use crate::runtime::{self, Routine, Row};
 use optimist_ir::*;
 use rustc_hash::FxHashMap;
 
-/// The offsets of the fields of a kernel environment.
+/// The offsets of the fields of a kernel environment (`ConfigurationEnvironmentTy` in libomptarget's Environment.h).
 pub mod field {
     /// Whether workers use the runtime's own state machine.
     pub const STATE_MACHINE: u64 = 0;

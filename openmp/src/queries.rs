@@ -71,7 +71,8 @@ impl Rewriter for Queries {
         );
     }
 
-    /// A region restores the runtime's state when it ends, so within one function each answer stays the same.
+    /// A region restores the runtime's state when it ends (`ValueRAII` in State.h), so within one function each
+    /// answer stays the same.
     fn plan_function(&self, solution: &Solution<'_>, function: FunctionId, plan: &mut Plan) {
         let module = solution.program();
         let (device, body) = (Device::of(module), &module[function].body);

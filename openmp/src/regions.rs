@@ -69,7 +69,8 @@ impl<'m> Region<'m> {
         self.argument(argument::CONDITION).signed().map(|value| value != 0)
     }
 
-    /// What its `num_threads` clause asks for.
+    /// What its `num_threads` clause asks for. Both -1 and 0 set no bound (`determineNumberOfThreads` in
+    /// Parallelism.cpp).
     pub fn request(&self) -> Request {
         let is_strict =
             self.call.arguments().get(argument::STRICT as usize).is_some_and(|it| it.signed() != Some(0));

@@ -1,7 +1,8 @@
 //! Cuts the shared memory that reductions use down to the largest team.
 //!
 //! Clang passes partial results between warps through an array with one word for each warp that any team
-//! could have. After the link all kernels are known, and their environments bound their teams.
+//! could have, and indexes it by warp (`emitInterWarpCopyFunction` in LLVM's `OpenMPIRBuilder`). After the link all
+//! kernels are known, and their environments [bound](crate::device::Kernel::most_threads) their teams.
 
 use crate::device::{Device, is_launched};
 use optimist_ir::*;

@@ -16,7 +16,7 @@ use optimist_framework::{Attribute, Cx, Registry};
 use optimist_ir::*;
 use std::collections::BTreeSet;
 
-/// The alignment that both allocators give.
+/// The alignment that both allocators give (Allocator.h).
 const HEAP_ALIGN: u64 = 16;
 const I64: Type = Type::Int(64);
 

@@ -40,7 +40,7 @@ impl Allocation {
         let users = module[site.function].body.users(Value::Inst(site.inst)).iter().copied();
         let frees = users
             .filter(|&user| module.call(site.function.at(user)).is_some_and(|call| is(Routine::Free, &call)));
-        // Without a word from the call, the program may count on what the runtime gives.
+        // Without a word from the call, the program may count on what the runtime gives (Allocator.h).
         let stated = call.info.signature.result().align;
         let align = if stated == Align::ONE { Align::of(16) } else { stated };
         Some(Allocation { site, size: call.arguments()[0].unsigned(), align, frees: frees.collect() })

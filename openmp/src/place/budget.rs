@@ -57,6 +57,7 @@ enum Owner {
 
 /// The shared memory that each kernel uses.
 pub(crate) struct Budget {
+    /// The most static shared memory that `ptxas`, or LLVM's AMDGPU back end, accepts in a kernel.
     limit: u64,
     /// Globals follow the functions.
     owners: Vec<Owner>,

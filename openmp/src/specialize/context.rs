@@ -12,7 +12,8 @@ use optimist_ir::Module;
 pub(crate) enum Team {
     /// One thread.
     One,
-    /// Each thread of an SPMD kernel is a team of one, and yet a barrier waits for all.
+    /// Each thread of an SPMD kernel is a team of one, and yet a barrier waits for all (`__kmpc_barrier` in
+    /// Synchronization.cpp).
     Each,
     /// All threads of the block.
     Block,
@@ -97,6 +98,10 @@ impl Context {
     }
 
     /// How a region whose body has these effects is started here, and the context of that body if it is known.
+    ///
+    /// The runtime runs a region on the thread that meets it if it is nested, if its `if` clause is false, or once
+    /// there is thread state. It then raises the level, but not the active level (`__kmpc_parallel_60` in
+    /// Parallelism.cpp).
     pub fn launch(self, module: &Module, region: &Region<'_>, body: Effects) -> (Launch, Option<Context>) {
         let may_stray =
             body.intersects(Effects::CONDITIONAL_BARRIER | Effects::HIDDEN_BARRIER | Effects::HARDWARE_SYNC);

@@ -118,7 +118,8 @@ impl Folder<'_, '_> {
         let body = body_effects(&mut self.solution, region);
         let (launch, inner) = context.launch(self.solution.program(), region, body);
         let site = region.call.site;
-        // The runtime has barriers around a region. Code that is being converted gets its own where it needs them.
+        // The runtime has barriers with fences around a region (`__kmpc_parallel_spmd` in Parallelism.cpp). Code that
+        // is being converted gets its own where it needs them.
         let keeps_barriers =
             context.start.is_some_and(|start| start.mode == Mode::Spmd && !start.is_converted);
         match launch {

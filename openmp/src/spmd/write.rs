@@ -10,7 +10,9 @@ use crate::runtime::Routine;
 use optimist_ir::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// The mode of a generic kernel that now runs in SPMD mode.
+/// The mode of a generic kernel that now runs in SPMD mode. The device takes it for SPMD (`__kmpc_target_init` in
+/// Kernel.cpp). The host launches as many teams as before, but no extra warp for a main thread
+/// (`GenericKernelTy::getNumBlocks` and `getNumThreads` in libomptarget).
 const GENERIC_SPMD: i64 = 3;
 const SPMD: i64 = 2;
 
