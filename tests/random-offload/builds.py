@@ -146,10 +146,10 @@ class Batch:
             self.expected, *words, "--", "-w", "-DLIBDEVICE" if self.setup.libdevice else "-DLIBM"
         )
 
-    def rerun(self, kept: Path, skip: list[int]) -> Result:
+    def rerun(self, kept: Path, skip: list[int], *options: str) -> Result:
         """Runs an earlier build without some of its programs."""
         outputs, expected = by_program(self.expected.read_text()), kept / "expected"
         expected.write_text(
             "".join(f"program {seed} prints\n{outputs[seed]}" for seed in outputs if seed not in skip)
         )
-        return self.simulate(expected, "--rerun", kept, SKIP="".join(f" {seed} " for seed in skip))
+        return self.simulate(expected, "--rerun", kept, *options, SKIP="".join(f" {seed} " for seed in skip))
