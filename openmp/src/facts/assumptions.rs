@@ -18,7 +18,12 @@ pub(crate) const ALIGNED_BARRIER: &str = "ompx_aligned_barrier";
 
 /// Whether a call or its callee says that all threads of the block reach the call together.
 pub(crate) fn says_aligned(call: &Call<'_>) -> bool {
-    call.attributes().into_iter().flat_map(stated).any(|word| word == ALIGNED_BARRIER)
+    call.attributes().into_iter().any(states_aligned)
+}
+
+/// Whether the attributes of a call or of a function say so.
+pub(crate) fn states_aligned(attributes: &Attributes) -> bool {
+    stated(attributes).any(|word| word == ALIGNED_BARRIER)
 }
 
 fn stated(attributes: &Attributes) -> impl Iterator<Item = &str> {

@@ -9,7 +9,7 @@ mod reach;
 mod unseen;
 mod uses;
 
-pub(crate) use assumptions::{ALIGNED_BARRIER, says_aligned};
+pub(crate) use assumptions::{ALIGNED_BARRIER, says_aligned, states_aligned};
 pub use assumptions::{AssumptionInfo, Assumptions, assumes};
 pub use effects::{Behaviour, Effects, effects_at};
 pub(crate) use effects::{body_effects, call_effects, callee_effects, is_trusted};

@@ -8,7 +8,9 @@ use crate::code::{Code, POINTER, int};
 use crate::device::{Device, Kernel, Mode};
 use crate::entries::Entries;
 use crate::facts::*;
-use crate::place::allocation::{SHARED, can_grow_stack, can_relocate, relocation_obstacles};
+use crate::place::allocation::{
+    HEAP_ALIGN, can_grow_stack, can_relocate, relocation_obstacles, shared_global,
+};
 use crate::place::budget::Budget;
 use crate::runtime::Routine;
 use crate::stale::{Gain, weaken};
@@ -16,8 +18,6 @@ use optimist_framework::{Attribute, Cx, Registry};
 use optimist_ir::*;
 use std::collections::BTreeSet;
 
-/// The alignment that both allocators give (Allocator.h).
-const HEAP_ALIGN: u64 = 16;
 const I64: Type = Type::Int(64);
 
 /// A stack slot or a `byval` parameter.
@@ -115,13 +115,7 @@ impl Mover<'_> {
 
     fn in_shared_memory(&mut self, Variable { value, align, .. }: Variable, size: u64) -> Operand {
         let named_after = value.inst().map(|inst| self.function.at(inst));
-        let global = self.code.step(Step::Global {
-            name: "_shared".to_owned(),
-            named_after,
-            size,
-            align,
-            space: SHARED,
-        });
+        let global = self.code.step(shared_global(named_after, size, align));
         self.code.step(Step::CastPointer(global, POINTER))
     }
 

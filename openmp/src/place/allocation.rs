@@ -8,6 +8,8 @@ use rustc_hash::FxHashSet;
 
 /// The address space of shared memory, on both targets.
 pub(crate) const SHARED: u16 = 3;
+/// The alignment that `__kmpc_alloc_shared` and `malloc` give (Allocator.h).
+pub(crate) const HEAP_ALIGN: u64 = 16;
 
 /// One call of `__kmpc_alloc_shared`.
 #[derive(Clone, Debug)]
@@ -40,9 +42,9 @@ impl Allocation {
         let users = module[site.function].body.users(Value::Inst(site.inst)).iter().copied();
         let frees = users
             .filter(|&user| module.call(site.function.at(user)).is_some_and(|call| is(Routine::Free, &call)));
-        // Without a word from the call, the program may count on what the runtime gives (Allocator.h).
+        // Without a word from the call, the program may count on what the runtime gives.
         let stated = call.info.signature.result().align;
-        let align = if stated == Align::ONE { Align::of(16) } else { stated };
+        let align = if stated == Align::ONE { Align::of(HEAP_ALIGN) } else { stated };
         Some(Allocation { site, size: call.arguments()[0].unsigned(), align, frees: frees.collect() })
     }
 
@@ -81,7 +83,7 @@ impl Allocation {
 
     /// Adds the steps that make it a global in shared memory.
     pub fn move_to_shared(&self, size: u64, rewrite: &mut Rewrite) {
-        let global = rewrite.push(shared_global(self.site, size, self.align));
+        let global = rewrite.push(shared_global(Some(self.site), size, self.align));
         self.replace(global, rewrite);
     }
 
@@ -94,8 +96,8 @@ impl Allocation {
 }
 
 /// The step that makes room in shared memory for the variable that `site` made.
-pub(crate) fn shared_global(site: Site, size: u64, align: Align) -> Step {
-    Step::Global { name: "_shared".to_owned(), named_after: Some(site), size, align, space: SHARED }
+pub(crate) fn shared_global(named_after: Option<Site>, size: u64, align: Align) -> Step {
+    Step::Global { name: "_shared".to_owned(), named_after, size, align, space: SHARED }
 }
 
 /// Whether a function can be given stack slots that its callees use.

@@ -105,7 +105,7 @@ impl Homes {
                     }
                 }
                 (&Local::Stack(site), false) if let Op::Alloca { size, align } = module[site].op => {
-                    let global = code.step(shared_global(site, size.into(), align));
+                    let global = code.step(shared_global(Some(site), size.into(), align));
                     let pointer = code.step(Step::CastPointer(global, POINTER));
                     code.build(Build::Relocate(site.function, Value::Inst(site.inst), pointer));
                 }

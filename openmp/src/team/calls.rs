@@ -2,7 +2,7 @@
 
 use super::frame::Frame;
 use super::known::Known;
-use crate::facts::{ALIGNED_BARRIER, says_aligned};
+use crate::facts::{says_aligned, states_aligned};
 use optimist_ir::*;
 
 /// What a call of a function does.
@@ -35,8 +35,7 @@ const AMDGCN_BARRIER: &str = "llvm.amdgcn.s.barrier";
 /// Whether a function says that it is an aligned barrier, and has nothing in its body that would go with it.
 /// On amdgcn nothing tells what such a function orders.
 fn is_assumed_barrier(module: &Module, id: FunctionId) -> bool {
-    let assumptions = module[id].signature.function().string("llvm.assume");
-    assumptions.is_some_and(|all| all.split(',').any(|one| one == ALIGNED_BARRIER))
+    states_aligned(module[id].signature.function())
         && module.header().arch() == Arch::Nvptx
         && module[id].body.insts().all(|(_, inst)| inst.op.access().is_none() && inst.op != Op::Fence)
         && module.calls(id).all(|call| call.function.is_some_and(|callee| callee.name == NVPTX_BARRIER))

@@ -15,7 +15,7 @@ impl Rewriter for UnmarkTeamBarriers {
         let module = solution.program();
         let is_used =
             |id: FunctionId| module[id].has_hidden_uses || !module.call_graph().callers(id).is_empty();
-        let aligned = module.functions().find(|&id| module[id].name == SIMPLE_SPMD);
+        let aligned = module.function_named(SIMPLE_SPMD);
         for site in aligned.iter().flat_map(|&id| module.call_graph().callers(id)).map(|caller| caller.site) {
             let caller = &module[site.function];
             if is_runtime(caller) && caller.is_editable() && is_used(site.function) {
